@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+
+DATA_VARIABLE = "TEXTURE_LIGHTNING_DATA"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TEXTURE_LIGHTNING_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get(DATA_VARIABLE, Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        missing = pytest.fail if os.environ.get("TEXTURE_LIGHTNING_REQUIRE_DATA") else pytest.skip
+        missing(f"no real data in {folder}; set {DATA_VARIABLE}")
+    return folder

@@ -1,0 +1,1 @@
+"""Tell materials apart by the texture of their micrographs."""

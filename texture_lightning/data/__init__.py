@@ -1,0 +1,1 @@
+"""From files to tiles: reading, listing, splitting and caching."""

@@ -1,0 +1,118 @@
+"""The one disk cache: arrays under content keys, written atomically, within a size limit."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from texture_lightning.errors import InputError
+from texture_lightning.files import atomic_path
+
+FOLDER_VARIABLE = "TEXTURE_LIGHTNING_CACHE"
+LIMIT_VARIABLE = "TEXTURE_LIGHTNING_CACHE_GB"
+DEFAULT_LIMIT_GB = 20.0
+
+# Raise this when code changes what an existing key's value would be.
+_REVISION = 1
+_CHECKSUM_BYTES = 4
+
+
+def content_key(*parts: object) -> str:
+    """Hash arrays by their content and anything else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(repr((part.dtype.str, part.shape)).encode())
+            digest.update(np.ascontiguousarray(part).data)
+        else:
+            digest.update(repr(part).encode())
+        digest.update(b"\0")
+    return digest.hexdigest()[:32]
+
+
+def cache_folder() -> Path:
+    """Return where the cache lives."""
+    return Path(os.environ.get(FOLDER_VARIABLE) or user_cache_path("texture_lightning"))
+
+
+class Cache:
+    """Memory-mapped `.npy` files, each followed by a checksum. A damaged file is a miss."""
+
+    def __init__(self) -> None:
+        self.folder = cache_folder() / "arrays"
+        limit = os.environ.get(LIMIT_VARIABLE, DEFAULT_LIMIT_GB)
+        try:
+            self.limit = float(limit) * 1e9
+        except ValueError:
+            raise InputError(f"{LIMIT_VARIABLE} is {limit!r}. Set it to a number of GB.") from None
+        self._verified: set[str] = set()
+        self._room = 0.0
+
+    def get(self, key: str) -> np.ndarray | None:
+        """Return the read-only array under `key`, or None."""
+        path = self._path(key)
+        try:
+            if key not in self._verified:
+                stored = memoryview(path.read_bytes())
+                if _checksum(stored[:-_CHECKSUM_BYTES]) != stored[-_CHECKSUM_BYTES:]:
+                    return None
+                with suppress(OSError):  # a cache may be readable only
+                    path.touch()
+                self._verified.add(key)
+            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+        except (OSError, ValueError, EOFError):
+            return None
+
+    def put(self, key: str, array: np.ndarray) -> None:
+        """Store `array`, dropping the least recently used files if room is short."""
+        if array.nbytes > self._room:
+            self._room = self._make_room(array.nbytes)
+        self._room -= array.nbytes
+        try:
+            with atomic_path(self._path(key)) as scratch, scratch.open("w+b") as file:
+                np.save(file, array, allow_pickle=False)
+                file.seek(0)
+                file.write(_checksum(file.read()))
+        except OSError as error:
+            raise InputError(
+                f"Can't write to the cache in {self.folder}: {error.strerror}. "
+                f"Free some space, or set {FOLDER_VARIABLE} to another folder."
+            ) from error
+        self._verified.add(key)
+
+    def fetch(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """Return the array under `key`, computing and storing it on a miss."""
+        array = self.get(key)
+        if array is None:
+            array = compute()
+            self.put(key, array)
+        return array
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.{_REVISION}.npy"
+
+    def _make_room(self, needed: int) -> float:
+        """Return how many bytes may be written before the folder is measured again."""
+        files = []
+        for path in self.folder.glob("*"):
+            with suppress(OSError):  # another run may be evicting too
+                status = path.stat()
+                files.append((status.st_mtime, status.st_size, path))
+        allowance = max(needed, self.limit / 10)
+        excess = sum(size for _, size, _ in files) + allowance - self.limit
+        for _, size, path in sorted(files):
+            if excess <= 0:
+                break
+            with suppress(OSError):
+                path.unlink()
+            excess -= size
+        return allowance
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
