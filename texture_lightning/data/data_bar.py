@@ -1,0 +1,84 @@
+"""Finding an instrument's data bar from the picture alone."""
+
+import cv2
+import numpy as np
+
+_LARGEST_SHARE = 1 / 3  # of the image's height
+_FEWEST_ROWS = 8
+_MOST_COLUMNS = 4096
+
+# Grey-level differences from the bar's background.
+_NOISE = 24  # up to here it may be JPEG ringing
+_INK = 56
+
+# A row's clutter is its mean of log2(1 + difference). The logarithm makes faint texture in every
+# pixel weigh more than strong lettering in a few.
+_CLUTTER = np.log2(1 + np.arange(256, dtype=np.float32))
+_MOST_CLUTTER = 3.3
+_CLUTTER_STEP = 1.0
+
+
+def searched_rows(height: int) -> int:
+    """Return how many bottom rows `count_bar_rows` needs: the tallest bar and as much picture."""
+    return round(2 * _LARGEST_SHARE * height)
+
+
+def count_bar_rows(foot: np.ndarray) -> int:
+    """Return the height of the data bar, or 0 if there is none.
+
+    A bar is a band of one background level across the foot of the image, with a straight top edge
+    and with lettering or a scale line on it. A specimen's dark edge has no lettering, and a line
+    drawing has no top edge.
+
+    Args:
+        foot: The image's last `searched_rows`, in 8-bit grey.
+    """
+    height, width = foot.shape
+    if height < 2 * _FEWEST_ROWS:
+        return 0
+    foot = np.ascontiguousarray(foot[:, :: -(-width // _MOST_COLUMNS)])
+    last_rows = foot[-max(_FEWEST_ROWS, height // 16) :]
+    background = int(np.bincount(last_rows.ravel()).argmax())
+    difference = cv2.LUT(foot, np.abs(np.arange(256) - background).astype(np.uint8))
+    clutter = cv2.LUT(difference, _CLUTTER).mean(axis=1)
+
+    tops = np.arange(height // 2, height - _FEWEST_ROWS + 1)
+    is_edge = (clutter[tops] <= _MOST_CLUTTER) & (
+        clutter[tops - 1] - clutter[tops] >= _CLUTTER_STEP
+    )
+    for top in tops[is_edge]:  # highest first, since lines inside a bar are edges too
+        frame = _frame_rows(foot[:top], background)
+        above, below = clutter[2 * top - height : top], clutter[top:]
+        # Lower quartiles compare the rows between the lines of text.
+        stands_out = np.quantile(above, 0.25) - np.quantile(below, 0.25) >= _CLUTTER_STEP
+        if (frame or stands_out) and _is_lettered_band(difference[top:]):
+            return int(height - top + frame)
+    return 0
+
+
+def _frame_rows(above: np.ndarray, background: int) -> int:
+    """Return the thickness of the ruled line that ends `above`, or 0."""
+    rows = above[: -max(5, len(above) // 100) - 1 : -1].astype(np.int16)
+    level = np.median(rows[0])
+    if abs(level - background) < _INK:
+        return 0
+    is_ruled = (np.abs(rows - level) <= _NOISE).mean(axis=1) >= 0.85
+    # If every row passes, they are a smooth part of the picture and this gives 0.
+    return int(is_ruled.argmin())
+
+
+def _is_lettered_band(difference: np.ndarray) -> bool:
+    """Tell whether rows are mostly background, with marks that stand on a level baseline."""
+    width = difference.shape[1]
+    bare = (difference <= _NOISE).mean(axis=1)
+    # Some rows may be anything: frames, and the sliver of picture under a Zeiss bar.
+    if bare.mean() < 0.55 or (bare < 0.3).mean() > 0.25:
+        return False
+    ink = (difference >= _INK).sum(axis=1)
+    on_line, under_line = ink[:-2], ink[2:]
+    is_baseline = (
+        (on_line - under_line >= np.clip(0.03 * width, 12, 48))
+        & (under_line <= on_line / 2)
+        & (on_line < 0.8 * width)  # a line across the image is a frame or a stripe
+    )
+    return bool(is_baseline.any())
