@@ -1,0 +1,66 @@
+"""The manifest: one row for each micrograph of a data set."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from texture_lightning.data.names import natural_key
+
+COLUMNS = ("file", "path", "target", "specimen", "pixel_size", "split")
+
+
+def make_manifest(
+    files: Sequence[Path],
+    root: Path,
+    target: Sequence[str] | Sequence[float] | pd.Series | str,
+    *,
+    specimen: Sequence[str] | pd.Series | str = "",
+    pixel_size: Sequence[float] | pd.Series | float = np.nan,
+    split: Sequence[str] | str = "",
+    details: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Build a manifest, sorted by path so that the order of listing can't change a split.
+
+    Each column takes one value for every file, by position, or a single value for all.
+
+    Args:
+        files: The micrographs.
+        root: The folder that `path` is relative to, for the files below it.
+        target: Class names or numbers.
+        specimen: The piece of material shown; empty where unknown.
+        pixel_size: Micrometres a pixel; NaN where unknown.
+        split: `train`, `val` or `test` where the data set brings its own split.
+        details: Further columns. One named like a standard column gets the suffix " (table)".
+    """
+    root = absolute(root)
+    files = [absolute(file) for file in files]
+    paths = [(f.relative_to(root) if f.is_relative_to(root) else f).as_posix() for f in files]
+    values = ([str(file) for file in files], paths, target, specimen, pixel_size, split)
+    manifest = pd.DataFrame(
+        {
+            name: value.tolist() if isinstance(value, pd.Series) else value
+            for name, value in zip(COLUMNS, values, strict=True)
+        }
+    )
+    numeric = pd.api.types.is_numeric_dtype(manifest["target"])
+    manifest = manifest.astype({"target": float if numeric else str, "pixel_size": float})
+    if details is not None:
+        details = details.rename(columns={name: f"{name} (table)" for name in COLUMNS})
+        manifest = manifest.join(details.reset_index(drop=True))
+    order = sorted(range(len(paths)), key=lambda row: natural_key(paths[row]))
+    return manifest.iloc[order].reset_index(drop=True)
+
+
+def class_names(manifest: pd.DataFrame) -> list[str]:
+    """Return the classes in natural order (2 before 10), or none for a numeric target."""
+    if pd.api.types.is_numeric_dtype(manifest["target"]):
+        return []
+    return sorted(set(manifest["target"]) - {""}, key=natural_key)
+
+
+def absolute(path: Path | str) -> Path:
+    """Make a path absolute without following links, whose own place may give their class."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
