@@ -19,6 +19,7 @@ from texture_lightning.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers")
+_FORMULA_ERROR = r"#(?:N/A|NV|[A-Z/0]+[!?])"
 _SAVE_AS = "Save it as CSV, TSV or xlsx."
 
 Rows = list[list[str]]
@@ -57,6 +58,13 @@ class Sheet:
         if column is None:
             raise _no_column(self.path, names, self.cells.columns, remedy)
         return column
+
+    def filled(self, column: str) -> pd.Series:
+        """Return a column, or raise `InputError` if a cell is empty or a formula's error."""
+        texts = self.cells[column]
+        if (empty := (texts.map(tidy) == "") | texts.str.fullmatch(_FORMULA_ERROR)).any():
+            raise self.error(f"no {column!r}", texts[empty], "Fill it in, or remove the row.")
+        return texts
 
     def numbers(self, texts: pd.Series) -> pd.Series:
         """Read a column as numbers, with NaN for every cell that holds none."""

@@ -23,7 +23,6 @@ METADATA = "metadata.csv"
 IMAGES = "micrographs"
 
 _TEXT_COLUMNS = (
-    "path",
     "primary_microconstituent",
     "micron_bar_units",
     "magnification",
@@ -33,7 +32,7 @@ _TEXT_COLUMNS = (
 )
 _NUMBER_COLUMNS = ("sample_key", "micron_bar", "micron_bar_px", "anneal_time", "anneal_temperature")
 _QUERY = f"""
-    SELECT micrograph_id, {", ".join(_TEXT_COLUMNS + _NUMBER_COLUMNS)}
+    SELECT micrograph_id, path, {", ".join(_TEXT_COLUMNS + _NUMBER_COLUMNS)}
     FROM micrograph LEFT JOIN sample ON sample_key = sample_id
 """
 _NULLS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
@@ -141,7 +140,7 @@ def _read_records(root: Path) -> pd.DataFrame:
         sheet = _read_database(root / DATABASE)
     else:
         sheet = read_sheet(root / METADATA, ["path"], _FETCH_AGAIN)
-    records = pd.DataFrame(index=sheet.cells.index)
+    records = pd.DataFrame({"path": sheet.filled(sheet.require(["path"], _FETCH_AGAIN))})
     for name in _TEXT_COLUMNS + _NUMBER_COLUMNS:
         # A join of the two tables may keep either side's name for the key.
         names = [name, "sample_id"] if name == "sample_key" else [name]
@@ -151,8 +150,6 @@ def _read_records(root: Path) -> pd.DataFrame:
             records[name] = sheet.numbers(texts)
             if (bad := records[name].isna() & (texts != "")).any():
                 raise sheet.error(f"text in {name!r}", texts[bad], _FETCH_AGAIN)
-    if (unnamed := records["path"] == "").any():
-        raise sheet.error("no path", records["path"][unnamed], _FETCH_AGAIN)
     records = records.drop_duplicates()
     if (repeated := records["path"].duplicated(keep=False)).any():
         raise sheet.error("conflicting records", records["path"][repeated], _FETCH_AGAIN)
@@ -165,5 +162,5 @@ def _read_database(path: Path) -> Sheet:
             rows = {key: list(map(cell_text, row)) for key, *row in database.execute(_QUERY)}
     except sqlite3.Error as error:
         raise InputError(f"Can't read {path}: {error}. {_FETCH_AGAIN}") from error
-    columns = _TEXT_COLUMNS + _NUMBER_COLUMNS
+    columns = ("path", *_TEXT_COLUMNS, *_NUMBER_COLUMNS)
     return Sheet(path, pd.DataFrame(list(rows.values()), list(rows), columns, dtype=str))
