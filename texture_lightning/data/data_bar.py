@@ -62,9 +62,10 @@ def _frame_rows(above: np.ndarray, background: int) -> int:
     level = np.median(rows[0])
     if abs(level - background) < _INK:
         return 0
-    is_ruled = (np.abs(rows - level) <= _NOISE).mean(axis=1) >= 0.85
-    # If every row passes, they are a smooth part of the picture and this gives 0.
-    return int(is_ruled.argmin())
+    at_level = (np.abs(rows - level) <= _NOISE).mean(axis=1)
+    thickness = int((at_level >= 0.85).argmin())
+    # A line ends at once, where a smooth part of the picture goes on or fades.
+    return thickness if at_level[thickness] < 0.6 else 0
 
 
 def _is_lettered_band(difference: np.ndarray) -> bool:

@@ -112,8 +112,8 @@ def _tiff_samples(page: TiffPage) -> np.ndarray:
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         return 255 - to_8_bits(samples[..., 0])
     if page.photometric == PHOTOMETRIC.SEPARATED:
-        inks = np.ascontiguousarray(to_8_bits(samples[..., :4]))
-        return _pillow_samples(Image.frombuffer("CMYK", inks.shape[1::-1], inks.data))
+        inks = to_8_bits(samples[..., :4]).tobytes()
+        return _pillow_samples(Image.frombuffer("CMYK", (page.imagewidth, page.imagelength), inks))
     if page.photometric == PHOTOMETRIC.MINISBLACK:
         return samples[..., :3] if samples.shape[2] == 3 else samples[..., 0]
     is_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression in (6, 7)
