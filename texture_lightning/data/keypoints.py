@@ -11,10 +11,12 @@ import cv2
 import numpy as np
 
 _WORKING_PIXELS = 90_000
-_MOST_KEYPOINTS = 800
 _SHORTEST_SIDE = 16
 _AGREEMENT = 0.25  # relative error in scale, or radians of turn
+# A descriptor's axes: across the keypoint's direction, along it, and the gradient's angle to it.
+_BINS = np.arange(128).reshape(4, 4, 8)
 
+MOST_KEYPOINTS = 800
 KEYPOINT = np.dtype([("place", "c8"), ("frame", "c8"), ("descriptor", "u1", 128)])
 
 
@@ -41,6 +43,21 @@ class Sketch:
         thumbnail = standard.round().clip(0, 255).astype(np.uint8)
         return cls(thumbnail, _find_keypoints(thumbnail))
 
+    def mirrored(self) -> Self:
+        """Return the sketch of the image flipped top to bottom."""
+        keypoints = self.keypoints.copy()
+        keypoints["place"] = keypoints["place"].conj() + 1j * (len(self.thumbnail) - 1)
+        keypoints["frame"] = keypoints["frame"].conj()
+        keypoints["descriptor"] = keypoints["descriptor"][:, _BINS[::-1, :, -np.arange(8)].ravel()]
+        return type(self)(self.thumbnail[::-1].copy(), keypoints)
+
+    def negative(self) -> Self:
+        """Return the sketch of the image with dark and bright exchanged."""
+        keypoints = self.keypoints.copy()
+        keypoints["frame"] *= -1
+        keypoints["descriptor"] = keypoints["descriptor"][:, _BINS[::-1, ::-1].ravel()]
+        return type(self)(255 - self.thumbnail, keypoints)
+
     def pack(self) -> np.ndarray:
         """Return the sketch as one array of bytes, for the cache."""
         parts = np.array(self.thumbnail.shape, np.int32), self.thumbnail.ravel(), self.keypoints
@@ -57,7 +74,7 @@ class Sketch:
 def _find_keypoints(thumbnail: np.ndarray) -> np.ndarray:
     if min(thumbnail.shape) < _SHORTEST_SIDE:
         return np.empty(0, KEYPOINT)
-    sift = cv2.SIFT.create(_MOST_KEYPOINTS, contrastThreshold=0.02, enable_precise_upscale=True)
+    sift = cv2.SIFT.create(MOST_KEYPOINTS, contrastThreshold=0.02, enable_precise_upscale=True)
     found, descriptors = sift.detectAndCompute(thumbnail, None)
     if not found:
         return np.empty(0, KEYPOINT)
@@ -68,7 +85,7 @@ def _find_keypoints(thumbnail: np.ndarray) -> np.ndarray:
     # Square roots (RootSIFT) keep a few strong gradients from deciding the distance.
     shares = descriptors / descriptors.sum(axis=1, keepdims=True).clip(1)
     keypoints["descriptor"] = (512 * np.sqrt(shares)).round().clip(0, 255)
-    return keypoints[np.lexsort((angle, x, y, -response))[:_MOST_KEYPOINTS]]
+    return keypoints[np.lexsort((angle, x, y, -response))[:MOST_KEYPOINTS]]
 
 
 def closeness(queries: np.ndarray, targets: np.ndarray) -> np.ndarray:

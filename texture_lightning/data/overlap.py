@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -12,13 +13,33 @@ from threadpoolctl import threadpool_limits
 from texture_lightning.console import progress
 from texture_lightning.data.alignment import show_one_field
 from texture_lightning.data.cache import Cache, content_key
-from texture_lightning.data.keypoints import KEYPOINT, Sketch, agree, describe_matches
+from texture_lightning.data.keypoints import (
+    KEYPOINT,
+    MOST_KEYPOINTS,
+    Sketch,
+    agree,
+    describe_matches,
+)
 from texture_lightning.data.neighbours import nearest_in_other_groups
 
 _ROUNDS = 4
 _CANDIDATES_PER_ROUND = 2
 _FEWEST_VOTES = 3
 _VOTE_WINDOW = 6
+
+# SIFT sees through turns and zooms, but not a mirror or a detector that reverses the contrast.
+_GUISES: tuple[Callable[[Sketch], Sketch], ...] = (
+    lambda sketch: sketch,
+    Sketch.mirrored,
+    Sketch.negative,
+)
+_DISGUISED_KEYPOINTS = 80
+
+
+class _Pair(NamedTuple):
+    first: int
+    second: int
+    guise: int
 
 
 def find_overlaps(
@@ -55,54 +76,78 @@ def find_overlaps(
 
 
 def _group(count: int, sketch: Callable[[int], Sketch], pool: Executor) -> np.ndarray:
-    found = pool.map(lambda image: sketch(image).keypoints.copy(), range(count))
-    parts = list(progress(found, "Finding keypoints", count))
-    sizes = [len(part) for part in parts]
-    keypoints = np.concatenate(parts)
-    del parts
-    owners = np.repeat(np.arange(count, dtype=np.int32), sizes)
-    spans = [range(end - size, end) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
+    def overlaps(pair: _Pair) -> bool:
+        return show_one_field(sketch(pair.first), _GUISES[pair.guise](sketch(pair.second)))
 
+    index = _Index(count, sketch, pool)
     fields = DisjointSet(range(count))
     labels = np.arange(count, dtype=np.int32)
-    tried: set[tuple[int, int]] = set()
-    neighbours: list[np.ndarray] = []
+    tried: set[_Pair] = set()
     # Each round looks outside the groups found so far, so near copies can't hide a farther view.
-    for seed in progress(range(_ROUNDS), "Looking for overlaps"):
-        neighbours.append(
-            nearest_in_other_groups(keypoints["descriptor"], labels[owners], seed, pool)
-        )
+    for _ in progress(range(_ROUNDS), "Looking for overlaps"):
+        index.add_neighbours(labels, pool)
         candidates = set()
-        rankings = pool.map(partial(_likely_partners, keypoints, owners, neighbours), spans)
-        for image, partners in enumerate(rankings):
-            pairs = [(min(image, p), max(image, p)) for p in partners if labels[p] != labels[image]]
-            candidates.update([pair for pair in pairs if pair not in tried][:_CANDIDATES_PER_ROUND])
+        for pairs in pool.map(index.likely_pairs, range(count)):
+            fresh = [p for p in pairs if labels[p.first] != labels[p.second] and p not in tried]
+            candidates.update(fresh[:_CANDIDATES_PER_ROUND])
         tried |= candidates
         ordered = sorted(candidates)
-        verdicts = pool.map(lambda pair: show_one_field(*map(sketch, pair)), ordered)
-        for pair, is_overlap in zip(ordered, verdicts, strict=True):
-            if is_overlap:
-                fields.merge(*pair)
+        for pair in compress(ordered, pool.map(overlaps, ordered)):
+            fields.merge(pair.first, pair.second)
         labels = np.array([fields[image] for image in range(count)], np.int32)
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _likely_partners(
-    keypoints: np.ndarray, owners: np.ndarray, neighbours: list[np.ndarray], span: range
-) -> list[int]:
-    """Rank images by how many couples of matches to the keypoints in `span` fit one transform."""
-    found = np.array([nearest[span.start : span.stop] for nearest in neighbours], np.int64)
-    sources, targets = np.divmod(
-        np.unique(np.array(span, np.int64) * len(owners) + found), len(owners)
-    )
-    matches = describe_matches(keypoints[sources], keypoints[targets])
-    # In this order, matches that agree lie close together, so a short window finds them.
-    order = np.lexsort((np.angle(matches[2] * 1j), owners[targets]))
-    matches, partners = matches[:, order], owners[targets[order]]
-    votes = []
-    for step in range(1, _VOTE_WINDOW + 1):
-        fits = (partners[step:] == partners[:-step]) & agree(matches[:, step:], matches[:, :-step])
-        votes.append(partners[step:][fits])
-    images, counts = np.unique(np.concatenate(votes), return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    return images[order][counts[order] >= _FEWEST_VOTES].tolist()
+class _Index:
+    """Every image's keypoints in one array, and the neighbours found for each so far."""
+
+    def __init__(self, count: int, sketch: Callable[[int], Sketch], pool: Executor) -> None:
+        def indexed_keypoints(image: int) -> list[np.ndarray]:
+            plain = sketch(image)
+            strongest = Sketch(plain.thumbnail, plain.keypoints[:_DISGUISED_KEYPOINTS])
+            return [plain.keypoints, *(guise(strongest).keypoints for guise in _GUISES[1:])]
+
+        # Filled in place, since joining the parts would double the search's largest array.
+        room = MOST_KEYPOINTS + (len(_GUISES) - 1) * _DISGUISED_KEYPOINTS
+        keypoints = np.empty(count * room, KEYPOINT)
+        self.starts = [0]
+        for parts in progress(
+            pool.map(indexed_keypoints, range(count)), "Finding keypoints", count
+        ):
+            for part in parts:
+                start = self.starts[-1]
+                keypoints[start : start + len(part)] = part
+                self.starts.append(start + len(part))
+        self.keypoints = keypoints[: self.starts[-1]]
+        # A view is an image in a guise, numbered image * len(_GUISES) + guise.
+        self.views = np.arange(count * len(_GUISES), dtype=np.int32).repeat(np.diff(self.starts))
+        self.neighbours: list[np.ndarray] = []
+
+    def add_neighbours(self, labels: np.ndarray, pool: Executor) -> None:
+        """Give each keypoint one more neighbour, from an image with another label."""
+        groups = labels.repeat(len(_GUISES))[self.views]
+        descriptors, seed = self.keypoints["descriptor"], len(self.neighbours)
+        self.neighbours.append(nearest_in_other_groups(descriptors, groups, seed, pool))
+
+    def likely_pairs(self, image: int) -> list[_Pair]:
+        """Rank an image's partners by how many couples of its matches fit one transform."""
+        view = image * len(_GUISES)
+        own = np.arange(self.starts[view], self.starts[view + 1])
+        found = np.sort([nearest[own] for nearest in self.neighbours], axis=0)
+        is_new = np.diff(found, axis=0, prepend=-1) != 0
+        sources, targets = own[is_new.nonzero()[1]], found[is_new]
+        matches = describe_matches(self.keypoints[sources], self.keypoints[targets])
+        # Matches that agree turn alike, so in this order a short window finds them.
+        order = np.lexsort((np.angle(matches[2]), self.views[targets]))
+        matches, partners = matches[:, order], self.views[targets[order]]
+        votes = []
+        for step in range(1, _VOTE_WINDOW + 1):
+            fits = agree(matches[:, step:], matches[:, :-step])
+            votes.append(partners[step:][fits & (partners[step:] == partners[:-step])])
+        views, counts = np.unique(np.concatenate(votes), return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        ranked = views[order][counts[order] >= _FEWEST_VOTES].tolist()
+        return [
+            _Pair(min(image, other), max(image, other), guise)
+            for other, guise in (divmod(view, len(_GUISES)) for view in ranked)
+        ]
