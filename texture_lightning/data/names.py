@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from texture_lightning.console import say
 
 _LISTED = 8
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -22,10 +23,15 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
+def narrow(text: str) -> str:
+    """Replace the full-width letters, digits and signs of East Asian keyboards."""
+    return text.translate(_FULL_WIDTH)
+
+
 def fold(name: str) -> str:
-    """Return what is left of a name without its letter case and spacing."""
+    """Return what is left of a name without its letter case, letter width and spacing."""
     # A space between digits is kept: specimens "1 12" and "11 2" are not the same.
-    return re.sub(r"(?<!\d) | (?!\d)", "", tidy(name).casefold())
+    return re.sub(r"(?<!\d) | (?!\d)", "", narrow(tidy(name)).casefold())
 
 
 def merge_spellings(names: Iterable[str], kind: str) -> list[str]:

@@ -5,6 +5,8 @@ import re
 
 import pandas as pd
 
+from texture_lightning.data.names import narrow
+
 # Keyed by casefolded unit, which turns the micro sign into a Greek mu.
 MICROMETRES = {"nm": 1e-3, "um": 1.0, "\u03bcm": 1.0, "micron": 1.0, "microns": 1.0, "mm": 1e3}
 
@@ -41,19 +43,15 @@ def parse_numbers(texts: pd.Series, usual_mark: str) -> pd.Series:
     ambiguous = point.notna() & comma.notna() & (point != comma)
     proven = {".": (point.notna() & comma.isna()).any(), ",": (comma.notna() & point.isna()).any()}
     mark = usual_mark if proven["."] == proven[","] else "." if proven["."] else ","
-    if mark != usual_mark:
-        undecided = ambiguous & texts.str.contains(usual_mark, regex=False)
-    elif proven["."] == proven[","]:
-        undecided = ambiguous & ~texts.str.contains(usual_mark, regex=False)
-    else:
-        undecided = ambiguous & False
-    if undecided.any():
+    undecided = ambiguous & ~texts.map(narrow).str.contains(mark, regex=False)
+    thousands_proven = mark == usual_mark and proven["."] != proven[","]
+    if undecided.any() and not thousands_proven:
         raise AmbiguousNumberError(texts.index[undecided].tolist())
     return point.fillna(comma) if mark == "." else comma.fillna(point)
 
 
 def _parse(text: str, mark: str) -> float:
-    text = text.replace("\u2212", "-")
+    text = narrow(text).replace("\u2212", "-")
     if not _NUMERALS[mark].fullmatch(text):
         return math.nan
     value = float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(mark, "."))

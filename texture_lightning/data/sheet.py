@@ -104,12 +104,17 @@ def read_sheet(path: Path, key_names: Sequence[str], remedy: str) -> Sheet:
         headers = [n for n, row in enumerate(rows) if any(header_key(c) in keys for c in row)]
         if headers:
             # A note above the table, such as "File: batch 3", is narrower than its header.
-            header = max(headers, key=lambda n: sum(map(bool, rows[n])))
+            header = max(headers, key=lambda n: _count_words(rows[n]))
             return Sheet(path, _cells_below(path, rows, header), decimal_mark)
         widest = max([widest, *([cell for cell in row if cell] for row in rows)], key=len)
     if not widest:
         raise InputError(f"{path} is empty. Give it a header and a row for each micrograph.")
     raise _no_column(path, key_names, widest, remedy)
+
+
+def _count_words(row: list[str]) -> int:
+    """Count the cells that could name a column: neither empty, a number nor a file name."""
+    return sum(any(map(str.isalpha, cell)) and not re.search(r"\.\w{3,4}$", cell) for cell in row)
 
 
 def _readings(path: Path) -> Iterator[tuple[Rows, str]]:

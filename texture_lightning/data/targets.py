@@ -12,6 +12,7 @@ from texture_lightning.errors import InputError
 TargetType = Literal["auto", "class", "number"]
 
 CLASS_COLUMNS = ("label", "class")
+_UNIT = r"\d(\s*%|\s+[^\d\s]\S*)$"
 _ZERO_PADDED = re.compile(r"0\d+")
 # Steel grades 1018, 4140 and 316L are classes: few values, and the text among them is not rare.
 _FEW_CLASSES = 10
@@ -28,7 +29,7 @@ def read_target(sheet: Sheet, column: str, target_type: TargetType) -> pd.Series
         raise InputError(f"--data.target_type is {target_type!r}. Use auto, class or number.")
     texts = sheet.filled(column)
     if target_type != "class":
-        numbers = sheet.numbers(texts)
+        numbers = sheet.numbers(_without_unit(texts, always=target_type == "number"))
         if target_type == "number" or _holds_measurements(texts, numbers):
             if (strays := numbers.isna()).any():
                 raise sheet.error(
@@ -44,6 +45,14 @@ def read_target(sheet: Sheet, column: str, target_type: TargetType) -> pd.Series
 def holds_codes(texts: pd.Series) -> bool:
     """Tell whether a column has cells like 007, which name something rather than count it."""
     return any(_ZERO_PADDED.fullmatch(text) for text in texts)
+
+
+def _without_unit(texts: pd.Series, always: bool) -> pd.Series:
+    """Drop the commonest unit, as in 412 HV. A few values such as 3 h and 8 h stay classes."""
+    units = texts.str.extract(_UNIT)[0].mode()
+    if units.empty or not (always or texts.nunique() > _FEW_CLASSES):
+        return texts
+    return texts.str.removesuffix(units[0])
 
 
 def _holds_measurements(texts: pd.Series, numbers: pd.Series) -> bool:

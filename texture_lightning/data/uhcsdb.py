@@ -35,6 +35,15 @@ _QUERY = f"""
     SELECT micrograph_id, path, {", ".join(_TEXT_COLUMNS + _NUMBER_COLUMNS)}
     FROM micrograph LEFT JOIN sample ON sample_key = sample_id
 """
+_CONSTITUENTS = (
+    "martensite",
+    "network",
+    "pearlite",
+    "pearlite+spheroidite",
+    "pearlite+widmanstatten",
+    "spheroidite",
+    "spheroidite+widmanstatten",
+)
 _NULLS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 _ANNEALING_CELSIUS = 970
 _ANNEALING_CLASSES = {1.5: "90 min", 3.0: "3 h", 8.0: "8 h", 24.0: "24 h"}
@@ -150,6 +159,13 @@ def _read_records(root: Path) -> pd.DataFrame:
             records[name] = sheet.numbers(texts)
             if (bad := records[name].isna() & (texts != "")).any():
                 raise sheet.error(f"text in {name!r}", texts[bad], _FETCH_AGAIN)
+    # A misspelling in these would silently take a micrograph out of its task.
+    for name, known in (
+        ("primary_microconstituent", _CONSTITUENTS),
+        ("anneal_time_unit", _UNITS_AN_HOUR),
+    ):
+        if (unknown := ~records[name].map(fold).isin(["", *known])).any():
+            raise sheet.error(f"an unknown {name!r}", records[name][unknown], _FETCH_AGAIN)
     records = records.drop_duplicates()
     if (repeated := records["path"].duplicated(keep=False)).any():
         raise sheet.error("conflicting records", records["path"][repeated], _FETCH_AGAIN)
