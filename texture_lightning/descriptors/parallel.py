@@ -1,0 +1,67 @@
+"""Compiled kernels and the threads that run them.
+
+Kernels release the interpreter lock and run on short-lived threads. Unlike numba's parallel
+layers, that is safe beside torch's OpenMP and in a process that forks.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import joblib
+import numba
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_core_count = cache(joblib.cpu_count)
+_this_thread = threading.local()
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` on first use, and keep the code on disk if any folder is writable."""
+    # Reordered sums are what lets the compiler vectorise a reduction.
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz"},
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:
+        return numba.njit(**options)(function)
+
+
+def thread_count() -> int:
+    """Return `OMP_NUM_THREADS` if it is set, and otherwise the cores this process may use."""
+    setting = os.environ.get("OMP_NUM_THREADS", "")
+    return int(setting) if setting.isdecimal() and int(setting) > 0 else _core_count()
+
+
+def parallel_map(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Yield `function(job)` in order. A call from within a job stays on that job's thread."""
+    threads = min(thread_count(), len(jobs))
+    if threads < 2 or getattr(_this_thread, "is_worker", False):
+        yield from map(function, jobs)
+        return
+    with ThreadPoolExecutor(threads, initializer=_mark_worker) as pool:
+        yield from pool.map(function, jobs)
+
+
+def parallel_sum(function: Callable[[Job], Any], jobs: Sequence[Job]) -> Any:
+    """Add up `function(job)` in the jobs' order, so the thread count can't change the rounding."""
+    return sum(parallel_map(function, jobs))
+
+
+def spans(length: int, longest: int) -> list[slice]:
+    """Cut `range(length)` into the fewest near-equal slices of at most `longest`."""
+    count = max(1, -(-length // max(1, longest)))
+    return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
+
+
+def _mark_worker() -> None:
+    _this_thread.is_worker = True

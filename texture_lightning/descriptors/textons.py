@@ -1,0 +1,185 @@
+"""Histograms of textons, learned from the responses of Schmid's filters."""
+
+import warnings
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from threadpoolctl import threadpool_limits
+
+from texture_lightning.descriptors.fourier import blocks, fast_shape, spectra
+from texture_lightning.descriptors.grey import mean_and_deviation
+from texture_lightning.descriptors.parallel import kernel, parallel_sum
+from texture_lightning.descriptors.settings import check_whole
+from texture_lightning.descriptors.tiles import Tiles, as_bytes
+from texture_lightning.descriptors.torch_base import TorchDescriptor
+from texture_lightning.errors import InputError
+
+_SIGMA_TAU = [(2, 1), (4, 1), (4, 2), (6, 1), (6, 2), (6, 3), (8, 1), (8, 2), (8, 3)]
+_SIGMA_TAU += [(10, 1), (10, 2), (10, 3), (10, 4)]
+_FILTERS = len(_SIGMA_TAU)
+_RADIUS = 24
+_WEBER_CONSTANT = 0.03
+
+# The dictionary is learned from this many pixels of this many random crops, whatever the data.
+_SAMPLED_PIXELS = 16384
+_SAMPLED_CROPS = 128
+_CROP_SIDE = 96
+
+
+class Textons(TorchDescriptor):
+    """The share of a tile's pixels nearest to each of a learned set of filter responses.
+
+    The tile is standardised and convolved with the 13 `schmid_filters`, keeping the valid part.
+    A pixel's response vector, of length L, is scaled by ln(1 + L / 0.03) / L. `fit` finds the
+    textons by k-means on a sample of such vectors, and stores them in `textons_`.
+
+    Schmid (2001), Constructing models for content-based image retrieval. Varma and Zisserman
+    (2005), A statistical approach to texture classification from single images.
+
+    Args:
+        textons: The size of the dictionary.
+        random_state: The seed of the sample and of k-means.
+        device: The torch device that filters.
+
+    Example:
+        >>> tiles = np.random.default_rng(0).integers(0, 256, (3, 64, 64), np.uint8)
+        >>> Textons(textons=5).fit_transform(tiles).sum(axis=1)
+        array([1., 1., 1.])
+    """
+
+    learns = True
+
+    def __init__(self, textons: int = 20, random_state: int = 0, device: str = "cpu") -> None:
+        self.textons = textons
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, tiles: Tiles, y: Any = None) -> Self:
+        """Learn the dictionary from a sample of the tiles' pixels."""
+        stacks = self._checked_stacks(tiles)
+        if not stacks:
+            raise InputError("Textons got no tiles to learn from. Give it at least one.")
+        with self._torch_session():
+            sample = self._sample_responses([tile for stack in stacks for tile in stack])
+        # Threads would add up the centres in an order of their own.
+        with threadpool_limits(1), warnings.catch_warnings():
+            # Flat tiles give repeated textons, whose bins simply stay empty.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            means = KMeans(self.textons, n_init=1, max_iter=100, random_state=self.random_state)
+            self.textons_ = means.fit(sample).cluster_centers_
+        return self
+
+    def transform(self, tiles: Tiles) -> np.ndarray:
+        """Return an (n, textons) array for an (n, height, width) stack or a list of tiles."""
+        if len(getattr(self, "textons_", ())) != self.textons:
+            raise NotFittedError("Textons has no dictionary yet. Call fit on training tiles first.")
+        return super().transform(tiles)
+
+    def _check_settings(self) -> None:
+        check_whole("Textons textons", self.textons, 2, 4096)
+        check_whole("Textons random_state", self.random_state, 0, 2**32 - 1)
+
+    def _minimum_size(self) -> int:
+        return 2 * _RADIUS + 1
+
+    def _feature_names(self) -> list[str]:
+        return [f"textons_{index}" for index in range(self.textons)]
+
+    def _describe(self, stack: np.ndarray) -> np.ndarray:
+        moments = mean_and_deviation(stack)
+
+        def count(block: np.ndarray) -> np.ndarray:
+            responses = self._responses(block, *moments)
+            return _count_nearest(responses, _weber_gains(responses), self.textons_)
+
+        counts = parallel_sum(count, blocks(stack, _RADIUS))
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def _sample_responses(self, tiles: list[np.ndarray]) -> np.ndarray:
+        """Return (pixels, filters) scaled responses, from crops spread evenly over the tiles."""
+        random = np.random.default_rng(self.random_state)
+        chosen = np.resize(random.permutation(len(tiles)), _SAMPLED_CROPS)
+        samples = []
+        for index, crops in zip(*np.unique(chosen, return_counts=True), strict=True):
+            tile = as_bytes(tiles[index][None])
+            moments = mean_and_deviation(tile)
+            for _ in range(crops):
+                top, left = random.integers(
+                    np.maximum(np.array(tile.shape[1:]) - _CROP_SIDE, 0) + 1
+                )
+                crop = tile[:, top : top + _CROP_SIDE, left : left + _CROP_SIDE]
+                responses = self._responses(crop, *moments)
+                scaled = responses[0] * _weber_gains(responses)
+                pixels = random.integers(scaled.shape[1], size=_SAMPLED_PIXELS // _SAMPLED_CROPS)
+                samples.append(scaled[:, pixels].T)
+        return np.concatenate(samples)
+
+    def _responses(self, block: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+        """Return the (tiles, filters, valid pixels) responses of a block, once standardised."""
+        tiles, height, width = block.shape
+        shape = fast_shape(height, width)
+        standard = block - mean.astype(np.float32)[:, None, None]
+        standard /= np.where(deviation > 0, deviation, 1).astype(np.float32)[:, None, None]
+        spectrum = torch.fft.rfft2(self._tensor(standard), s=shape)
+        product = spectrum[:, None] * _schmid_spectra(shape, self.device)
+        responses = torch.fft.irfft2(product, s=shape, norm="forward")
+        valid = responses[..., _RADIUS : height - _RADIUS, _RADIUS : width - _RADIUS]
+        return valid.contiguous().view(tiles, _FILTERS, -1).cpu().numpy()
+
+
+def schmid_filters() -> np.ndarray:
+    """Return the 13 49x49 filters cos(pi tau r / sigma) exp(-r^2 / (2 sigma^2)).
+
+    Each has zero mean and unit L1 norm.
+    """
+    r = np.hypot(*np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1])
+    sigma, tau = np.array(_SIGMA_TAU).T[..., None, None]
+    filters = np.cos(np.pi * tau * r / sigma) * np.exp(-(r**2) / (2 * sigma**2))
+    filters -= filters.mean(axis=(1, 2), keepdims=True)
+    return filters / np.abs(filters).sum(axis=(1, 2), keepdims=True)
+
+
+@lru_cache(maxsize=8)
+def _schmid_spectra(shape: tuple[int, int], device: str) -> torch.Tensor:
+    return spectra(schmid_filters(), shape, device)[..., : shape[1] // 2 + 1].contiguous()
+
+
+def _weber_gains(responses: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("tfp,tfp->tp", responses, responses)).clip(1e-12)
+    return np.log1p(lengths / _WEBER_CONSTANT) / lengths
+
+
+@kernel
+def _count_nearest(responses: np.ndarray, gains: np.ndarray, textons: np.ndarray) -> np.ndarray:
+    """Count the pixels nearest to each texton c, which is the one with the most x.c - c.c / 2."""
+    tiles, _, pixels = responses.shape
+    counts = np.zeros((tiles, len(textons)), np.int64)
+    step = 512
+    scaled = np.zeros((_FILTERS, step), np.float32)
+    best, nearest = np.empty(step, np.float32), np.zeros(step, np.uint32)
+    for index in range(tiles):
+        for start in range(0, pixels, step):
+            gain = gains[index, start : start + step]
+            for f in range(_FILTERS):
+                response = responses[index, f, start:]
+                for x in range(len(gain)):
+                    scaled[f, x] = response[x] * gain[x]
+            best[:] = -np.inf
+            for k in range(len(textons)):
+                offset = np.float32(0)
+                for f in range(_FILTERS):
+                    offset -= np.float32(0.5) * textons[k, f] * textons[k, f]
+                for x in range(step):
+                    score = offset
+                    for f in range(_FILTERS):
+                        score += textons[k, f] * scaled[f, x]
+                    is_nearer = score > best[x]
+                    nearest[x] = np.uint32(k) if is_nearer else nearest[x]
+                    best[x] = score if is_nearer else best[x]
+            for x in range(len(gain)):
+                counts[index, nearest[x]] += 1
+    return counts

@@ -1,0 +1,44 @@
+"""The base of descriptors whose heavy work runs in torch, on a CPU or a GPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from texture_lightning.descriptors.base import Descriptor
+from texture_lightning.descriptors.tiles import Tiles
+from texture_lightning.errors import InputError
+
+
+class TorchDescriptor(Descriptor):
+    """A descriptor with a `device` setting."""
+
+    device: str
+
+    def transform(self, tiles: Tiles) -> np.ndarray:
+        """Return an (n, features) array for an (n, height, width) stack or a list of tiles."""
+        with self._torch_session():
+            return super().transform(tiles)
+
+    @contextmanager
+    def _torch_session(self) -> Iterator[None]:
+        """Check the device, and keep each torch operation on one thread and in full precision.
+
+        The operations are small, so whole tiles side by side scale better than split operations.
+        """
+        try:
+            torch.zeros(1, device=self.device).cpu()
+        except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+            raise InputError(f"Can't use device {self.device!r} here. Use 'cpu'.") from error
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            with torch.autocast(torch.device(self.device).type, enabled=False):
+                yield
+        finally:
+            torch.set_num_threads(threads)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        torch.get_num_threads()  # makes a new thread adopt the limit before it reaches MKL
+        return torch.from_numpy(array).to(self.device)
