@@ -91,7 +91,7 @@ def _match_throughout(first: np.ndarray, second: np.ndarray) -> bool:
     )
     matching = np.sum(product > _BLOCK_CORRELATION * np.sqrt(first_power * second_power))
     textured = np.sum(first_power + second_power > 0)
-    return bool(matching > max(0.6 * textured, _GRID))
+    return bool(matching > max(0.6 * textured, _GRID**2 / 2))
 
 
 def _match_only_here(first: np.ndarray, second: np.ndarray) -> bool:

@@ -16,6 +16,7 @@ _INK = 56
 _CLUTTER = np.log2(1 + np.arange(256, dtype=np.float32))
 _MOST_CLUTTER = 3.3
 _CLUTTER_STEP = 1.0
+_BLANK_CLUTTER = 0.02
 
 
 def searched_rows(height: int) -> int:
@@ -42,18 +43,29 @@ def count_bar_rows(foot: np.ndarray) -> int:
     difference = cv2.LUT(foot, np.abs(np.arange(256) - background).astype(np.uint8))
     clutter = cv2.LUT(difference, _CLUTTER).mean(axis=1)
 
-    tops = np.arange(height // 2, height - _FEWEST_ROWS + 1)
+    tops = np.arange((height + 1) // 2, height - _FEWEST_ROWS + 1)
     is_edge = (clutter[tops] <= _MOST_CLUTTER) & (
         clutter[tops - 1] - clutter[tops] >= _CLUTTER_STEP
     )
-    for top in tops[is_edge]:  # highest first, since lines inside a bar are edges too
+    # Where the picture fades into the bar's own shade, the first blank row stands in for the edge.
+    is_blank = clutter <= _BLANK_CLUTTER
+    for top in tops[is_edge | (is_blank[tops] & ~is_blank[tops - 1])]:  # highest first
         frame = _frame_rows(foot[:top], background)
-        above, below = clutter[2 * top - height : top], clutter[top:]
-        # Lower quartiles compare the rows between the lines of text.
-        stands_out = np.quantile(above, 0.25) - np.quantile(below, 0.25) >= _CLUTTER_STEP
-        if (frame or stands_out) and _is_lettered_band(difference[top:]):
+        if (frame or _picture_ends(clutter, top)) and _is_lettered_band(difference[top:]):
             return int(height - top + frame)
     return 0
+
+
+def _picture_ends(clutter: np.ndarray, top: int) -> bool:
+    """Tell whether the rows from `top` down are plainer than as many rows above them."""
+    above, below = clutter[2 * top - len(clutter) : top], clutter[top:]
+    # Lower quartiles compare the rows between the lines of text.
+    picture, bar = np.quantile(above, 0.25), np.quantile(below, 0.25)
+    is_abrupt = above[-4:].min() - below[0] >= _CLUTTER_STEP
+    # A line drawing is as plain as a bar and thins out by chance, but its lines cross every row.
+    is_crossed = picture < _MOST_CLUTTER and below[:4].min() > picture / 5
+    has_edge = below[0] <= _BLANK_CLUTTER or (is_abrupt and not is_crossed)
+    return bool(has_edge and picture - bar >= _CLUTTER_STEP)
 
 
 def _frame_rows(above: np.ndarray, background: int) -> int:
@@ -73,7 +85,7 @@ def _is_lettered_band(difference: np.ndarray) -> bool:
     width = difference.shape[1]
     bare = (difference <= _NOISE).mean(axis=1)
     # Some rows may be anything: frames, and the sliver of picture under a Zeiss bar.
-    if bare.mean() < 0.55 or (bare < 0.3).mean() > 0.25:
+    if bare.max() < 0.92 or bare.mean() < 0.55 or (bare < 0.3).mean() > 0.25:
         return False
     ink = (difference >= _INK).sum(axis=1)
     on_line, under_line = ink[:-2], ink[2:]
