@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from texture_lightning.data.bit_depth import to_8_bits
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
 
@@ -33,7 +34,11 @@ def as_stacks(tiles: Tiles) -> list[np.ndarray]:
 def as_bytes(stack: np.ndarray) -> np.ndarray:
     """Return the stack as contiguous, read-only uint8, judging each tile's depth on its own."""
     if stack.dtype != np.uint8:
-        stack = np.stack([_to_eight_bits(tile) for tile in stack])
+        if stack.dtype.kind not in "buif" or not np.isfinite([stack.min(), stack.max()]).all():
+            raise InputError(
+                f"Tiles must hold finite real numbers. These {stack.dtype} ones don't."
+            )
+        stack = np.stack([to_8_bits(tile) for tile in stack])
     stack = np.ascontiguousarray(stack).view()
     stack.flags.writeable = False  # one array type, so each kernel compiles once
     return stack
@@ -47,22 +52,3 @@ def strips(stack: np.ndarray, overlap: int, pixels: int) -> list[np.ndarray]:
     _, height, width = stack.shape
     bands = spans(height - overlap, max(overlap, pixels // width))
     return [as_bytes(stack[:, rows.start : rows.stop + overlap]) for rows in bands]
-
-
-def _to_eight_bits(tile: np.ndarray) -> np.ndarray:
-    if tile.dtype.kind not in "buif":
-        raise InputError(f"Tiles must hold real numbers, not {tile.dtype}.")
-    low, high = float(tile.min()), float(tile.max())
-    if not 0 <= low <= high < 2**16:  # NaN fails too
-        raise InputError(
-            f"A tile's values run from {low:g} to {high:g}. "
-            "Scale them to lie within 0 to 1, 0 to 255 or 0 to 65535."
-        )
-    if tile.dtype.kind in "bf":
-        tile = np.rint(tile * np.float32(255 if high <= 1 else 1)).clip(max=2**16 - 1)
-    levels = tile.astype(np.uint16, copy=False)
-    bits = next(bits for bits in (8, 12, 16) if round(high) < 2**bits or bits == 16)
-    # A dark tile of a widened 8-bit image fits in 12 bits, but its levels give it away.
-    if bits == 12 and not all((levels % step).any() for step in (256, 257)):
-        bits = 16
-    return (levels >> (bits - 8)).astype(np.uint8)

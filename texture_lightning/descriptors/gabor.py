@@ -1,0 +1,162 @@
+"""Statistics of the responses of a bank of Gabor filters."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from texture_lightning.descriptors.fourier import blocks, fast_shape, spectra
+from texture_lightning.descriptors.parallel import kernel, parallel_sum
+from texture_lightning.descriptors.settings import check_number, check_whole
+from texture_lightning.descriptors.torch_base import TorchDescriptor
+from texture_lightning.errors import InputError
+
+_HALF_PEAK = 2 * math.log(2)
+_DEVIATIONS_KEPT = 3
+_LARGEST_RADIUS = 512
+
+
+class Gabor(TorchDescriptor):
+    """The mean and standard deviation of the magnitude of each Gabor filter's response.
+
+    The `gabor_filters` touch at half their peak in the frequency plane. The tile is mirrored
+    about its edges, so every pixel has a response even where a filter is wider than the tile.
+
+    Manjunath and Ma (1996), Texture features for browsing and retrieval of image data.
+
+    Args:
+        scales: The number of frequencies, in geometric steps from highest to lowest.
+        angles: The number of directions in half a turn, anticlockwise from east.
+        lowest: The coarsest filter's frequency, in cycles a pixel.
+        highest: The finest filter's frequency.
+        device: The torch device that filters.
+
+    Example:
+        >>> stripes = np.tile(np.array([0, 0, 0, 255, 255, 255], np.uint8), (48, 8))
+        >>> gabor = Gabor()
+        >>> gabor.get_feature_names_out()[gabor.transform([stripes]).argmax()]
+        'gabor_s1_a0_mean'
+    """
+
+    def __init__(
+        self,
+        scales: int = 4,
+        angles: int = 6,
+        lowest: float = 0.05,
+        highest: float = 0.4,
+        device: str = "cpu",
+    ) -> None:
+        self.scales = scales
+        self.angles = angles
+        self.lowest = lowest
+        self.highest = highest
+        self.device = device
+
+    def _check_settings(self) -> None:
+        check_whole("Gabor scales", self.scales, 2, 16)
+        check_whole("Gabor angles", self.angles, 2, 36)
+        check_number("Gabor highest", self.highest, 0.01, 0.5)
+        check_number("Gabor lowest", self.lowest, 0.001, 0.99 * self.highest)
+        self._bank()
+
+    def _feature_names(self) -> list[str]:
+        return [
+            f"gabor_s{scale}_a{180 * angle / self.angles:.0f}_{statistic}"
+            for scale in range(self.scales)
+            for angle in range(self.angles)
+            for statistic in ("mean", "std")
+        ]
+
+    def _bank(self) -> Sequence[np.ndarray]:
+        return gabor_filters(self.scales, self.angles, self.lowest, self.highest)
+
+    def _describe(self, stack: np.ndarray) -> np.ndarray:
+        sums = [self._magnitude_sums(stack, scale) for scale in range(self.scales)]
+        mean, square = np.concatenate(sums, axis=2) / stack[0].size
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        return np.stack([mean, deviation], axis=2).reshape(len(stack), -1)
+
+    def _magnitude_sums(self, stack: np.ndarray, scale: int) -> np.ndarray:
+        """Return the sums of the magnitudes and of their squares, as (2, tiles, angles)."""
+        radius = self._bank()[scale].shape[-1] // 2
+        settings = (self.scales, self.angles, self.lowest, self.highest)
+
+        def sums(block: np.ndarray) -> np.ndarray:
+            _, height, width = block.shape
+            shape = fast_shape(height, width)
+            # The filters ignore a constant; without one, a flat tile gives exact zeros.
+            levels = self._tensor(np.subtract(block, block[:, :1, :1], dtype=np.float32))
+            spectrum = torch.fft.fft2(levels, s=shape)
+            product = spectrum[:, None] * _spectra(settings, scale, shape, self.device)
+            responses = torch.view_as_real(torch.fft.ifft2(product, norm="forward"))
+            return _valid_sums(responses.flatten(-2).cpu().numpy(), radius, height, width)
+
+        mirrored = np.pad(stack, [(0, 0), (radius, radius), (radius, radius)], "symmetric")
+        return parallel_sum(sums, blocks(mirrored, radius))
+
+
+@lru_cache(maxsize=4)
+def gabor_filters(scales: int, angles: int, lowest: float, highest: float) -> list[np.ndarray]:
+    """Return a complex (angles, side, side) array for each scale, finest first.
+
+    At scale m a filter is a^m times a unit-area Gaussian times exp(2 pi i U x'), where a is the
+    ratio of neighbouring frequencies. It is cut off at three deviations and has zero mean.
+    """
+    ratio = (highest / lowest) ** (1 / (scales - 1))
+    theta = np.pi * np.arange(angles)[:, None, None] / angles
+    bank = []
+    for scale in range(scales):
+        frequency = highest / ratio**scale
+        sigma_x, sigma_y = gaussian_widths(frequency, ratio, angles)
+        radius = math.ceil(_DEVIATIONS_KEPT * max(sigma_x, sigma_y))
+        if radius > _LARGEST_RADIUS:
+            raise InputError(
+                f"These Gabor settings need a filter {2 * radius + 1} pixels wide. "
+                "Raise the lowest frequency, or use fewer scales or angles."
+            )
+        down, right = np.mgrid[-radius : radius + 1, -radius : radius + 1]
+        x = right * np.cos(theta) - down * np.sin(theta)
+        y = right * np.sin(theta) + down * np.cos(theta)
+        exponent = -((x / sigma_x) ** 2 + (y / sigma_y) ** 2) / 2 + 2j * np.pi * frequency * x
+        filters = ratio**scale * np.exp(exponent) / (2 * np.pi * sigma_x * sigma_y)
+        bank.append(filters - filters.mean(axis=(1, 2), keepdims=True))
+    return bank
+
+
+def gaussian_widths(frequency: float, ratio: float, angles: int) -> tuple[float, float]:
+    """Return a filter's deviations in pixels, along its wave and across it."""
+    sigma_u = (ratio - 1) * frequency / ((ratio + 1) * math.sqrt(_HALF_PEAK))
+    sigma_v = (
+        math.tan(math.pi / (2 * angles))
+        * (frequency - _HALF_PEAK * sigma_u**2 / frequency)
+        / math.sqrt(_HALF_PEAK - (_HALF_PEAK * sigma_u / frequency) ** 2)
+    )
+    return 1 / (2 * math.pi * sigma_u), 1 / (2 * math.pi * sigma_v)
+
+
+@lru_cache(maxsize=32)
+def _spectra(
+    settings: tuple[int, int, float, float], scale: int, shape: tuple[int, int], device: str
+) -> torch.Tensor:
+    return spectra(gabor_filters(*settings)[scale], shape, device)
+
+
+@kernel
+def _valid_sums(responses: np.ndarray, radius: int, height: int, width: int) -> np.ndarray:
+    """Sum magnitudes and their squares, from rows of alternate real and imaginary parts."""
+    tiles, angles = responses.shape[:2]
+    sums = np.zeros((2, tiles, angles))
+    for index in range(tiles):
+        for angle in range(angles):
+            for y in range(radius, height - radius):
+                parts = responses[index, angle, y, 2 * radius :]
+                total = squares = np.float32(0)
+                for x in range(width - 2 * radius):
+                    square = parts[2 * x] * parts[2 * x] + parts[2 * x + 1] * parts[2 * x + 1]
+                    total += np.sqrt(square)
+                    squares += square
+                sums[0, index, angle] += total
+                sums[1, index, angle] += squares
+    return sums
