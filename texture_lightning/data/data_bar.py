@@ -5,6 +5,7 @@ import numpy as np
 
 _LARGEST_SHARE = 1 / 3  # of the image's height
 _FEWEST_ROWS = 8
+_FEWEST_PICTURE_ROWS = 40
 _MOST_COLUMNS = 4096
 
 # Grey-level differences from the bar's background.
@@ -57,8 +58,9 @@ def count_bar_rows(foot: np.ndarray) -> int:
 
 
 def _picture_ends(clutter: np.ndarray, top: int) -> bool:
-    """Tell whether the rows from `top` down are plainer than as many rows above them."""
-    above, below = clutter[2 * top - len(clutter) : top], clutter[top:]
+    """Tell whether the rows from `top` down are plainer than the rows above them."""
+    below = clutter[top:]
+    above = clutter[:top][-max(len(below), _FEWEST_PICTURE_ROWS) :]
     # Lower quartiles compare the rows between the lines of text.
     picture, bar = np.quantile(above, 0.25), np.quantile(below, 0.25)
     is_abrupt = above[-4:].min() - below[0] >= _CLUTTER_STEP
