@@ -1,13 +1,30 @@
 """What the filter banks share: convolution by FFT, in blocks that fit the processor's cache."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
 import numpy as np
 import torch
 
 from texture_lightning.descriptors.parallel import spans
 
 # Lengths with few odd factors transform fastest.
-_FAST_LENGTHS = sorted(odd << power for odd in (1, 3, 5, 7, 9) for power in range(3, 12))
+_FAST_LENGTHS = sorted(odd << power for odd in (1, 3, 5, 7, 9, 15) for power in range(3, 12))
 _BLOCK_SIDE = 320
+
+
+@dataclass(frozen=True, eq=False)
+class FilterBank:
+    """Complex filters of one odd size, as (filters, side, side). Its spectra are remembered."""
+
+    filters: np.ndarray
+
+    @property
+    def radius(self) -> int:
+        """How far a filter reaches from its centre."""
+        return self.filters.shape[-1] // 2
 
 
 def blocks(stack: np.ndarray, radius: int) -> list[np.ndarray]:
@@ -22,15 +39,26 @@ def blocks(stack: np.ndarray, radius: int) -> list[np.ndarray]:
     ]
 
 
-def fast_shape(height: int, width: int) -> tuple[int, int]:
-    """Return the least shape that holds a block and has a fast transform."""
-    rows, columns = np.searchsorted(_FAST_LENGTHS, [height, width])
-    return _FAST_LENGTHS[rows], _FAST_LENGTHS[columns]
+def convolve(images: torch.Tensor, bank: FilterBank) -> Iterator[torch.Tensor]:
+    """Yield the valid part of each filter's complex response to (tiles, height, width) images.
+
+    One filter at a time keeps the work in the cache.
+    """
+    _, height, width = images.shape
+    rows, columns = (_FAST_LENGTHS[bisect_left(_FAST_LENGTHS, n)] for n in (height, width))
+    padded = images.new_zeros((len(images), rows, columns), dtype=torch.complex64)
+    padded[:, :height, :width] = images
+    spectrum, product = torch.fft.fft2(padded), padded
+    for filter_spectrum in _spectra(bank, rows, columns, images.device):
+        torch.mul(spectrum, filter_spectrum, out=product)
+        response = torch.fft.ifft2(product, norm="forward")
+        yield response[:, 2 * bank.radius : height, 2 * bank.radius : width]
 
 
-def spectra(filters: np.ndarray, shape: tuple[int, int], device: str) -> torch.Tensor:
-    """Transform square filters centred on the origin, with the inverse's 1/N already applied."""
-    side = filters.shape[-1]
-    padded = np.pad(filters, [(0, 0), (0, shape[0] - side), (0, shape[1] - side)])
-    centred = np.roll(padded, -(side // 2), axis=(1, 2))
-    return torch.from_numpy(np.fft.fft2(centred, norm="forward").astype(np.complex64)).to(device)
+@lru_cache(maxsize=32)
+def _spectra(
+    bank: FilterBank, rows: int, columns: int, device: torch.device
+) -> tuple[torch.Tensor, ...]:
+    """Transform the filters, with the inverse's 1/N already applied."""
+    spectra = np.fft.fft2(bank.filters, (rows, columns), norm="forward").astype(np.complex64)
+    return torch.from_numpy(spectra).to(device).unbind()

@@ -1,13 +1,11 @@
 """Statistics of the responses of a bank of Gabor filters."""
 
 import math
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import torch
 
-from texture_lightning.descriptors.fourier import blocks, fast_shape, spectra
+from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_number, check_whole
 from texture_lightning.descriptors.torch_base import TorchDescriptor
@@ -40,6 +38,8 @@ class Gabor(TorchDescriptor):
         'gabor_s1_a0_mean'
     """
 
+    _batch_pixels = 2**15
+
     def __init__(
         self,
         scales: int = 4,
@@ -59,7 +59,7 @@ class Gabor(TorchDescriptor):
         check_whole("Gabor angles", self.angles, 2, 36)
         check_number("Gabor highest", self.highest, 0.01, 0.5)
         check_number("Gabor lowest", self.lowest, 0.001, 0.99 * self.highest)
-        self._bank()
+        self._banks()
 
     def _feature_names(self) -> list[str]:
         return [
@@ -69,44 +69,40 @@ class Gabor(TorchDescriptor):
             for statistic in ("mean", "std")
         ]
 
-    def _bank(self) -> Sequence[np.ndarray]:
+    def _banks(self) -> list[FilterBank]:
         return gabor_filters(self.scales, self.angles, self.lowest, self.highest)
 
     def _describe(self, stack: np.ndarray) -> np.ndarray:
-        sums = [self._magnitude_sums(stack, scale) for scale in range(self.scales)]
-        mean, square = np.concatenate(sums, axis=2) / stack[0].size
-        deviation = np.sqrt(np.maximum(square - mean**2, 0))
-        return np.stack([mean, deviation], axis=2).reshape(len(stack), -1)
-
-    def _magnitude_sums(self, stack: np.ndarray, scale: int) -> np.ndarray:
-        """Return the sums of the magnitudes and of their squares, as (2, tiles, angles)."""
-        radius = self._bank()[scale].shape[-1] // 2
-        settings = (self.scales, self.angles, self.lowest, self.highest)
+        banks = self._banks()
+        widest = banks[-1].radius
+        mirrored = np.pad(stack, [(0, 0), (widest, widest), (widest, widest)], "symmetric")
 
         def sums(block: np.ndarray) -> np.ndarray:
             _, height, width = block.shape
-            shape = fast_shape(height, width)
             # The filters ignore a constant; without one, a flat tile gives exact zeros.
             levels = self._tensor(np.subtract(block, block[:, :1, :1], dtype=np.float32))
-            spectrum = torch.fft.fft2(levels, s=shape)
-            product = spectrum[:, None] * _spectra(settings, scale, shape, self.device)
-            responses = torch.view_as_real(torch.fft.ifft2(product, norm="forward"))
-            return _valid_sums(responses.flatten(-2).cpu().numpy(), radius, height, width)
+            found = []
+            for bank in banks:
+                spare = widest - bank.radius
+                needed = levels[:, spare : height - spare, spare : width - spare]
+                found += [_magnitude_sums(r.cpu().numpy()) for r in convolve(needed, bank)]
+            return np.stack(found, axis=2)
 
-        mirrored = np.pad(stack, [(0, 0), (radius, radius), (radius, radius)], "symmetric")
-        return parallel_sum(sums, blocks(mirrored, radius))
+        mean, square = parallel_sum(sums, blocks(mirrored, widest)) / stack[0].size
+        deviation = np.sqrt(np.maximum(square - mean**2, 0))
+        return np.stack([mean, deviation], axis=2).reshape(len(stack), -1)
 
 
 @lru_cache(maxsize=4)
-def gabor_filters(scales: int, angles: int, lowest: float, highest: float) -> list[np.ndarray]:
-    """Return a complex (angles, side, side) array for each scale, finest first.
+def gabor_filters(scales: int, angles: int, lowest: float, highest: float) -> list[FilterBank]:
+    """Return a bank with one filter an angle for each scale, finest first.
 
     At scale m a filter is a^m times a unit-area Gaussian times exp(2 pi i U x'), where a is the
     ratio of neighbouring frequencies. It is cut off at three deviations and has zero mean.
     """
     ratio = (highest / lowest) ** (1 / (scales - 1))
     theta = np.pi * np.arange(angles)[:, None, None] / angles
-    bank = []
+    banks = []
     for scale in range(scales):
         frequency = highest / ratio**scale
         sigma_x, sigma_y = gaussian_widths(frequency, ratio, angles)
@@ -121,8 +117,8 @@ def gabor_filters(scales: int, angles: int, lowest: float, highest: float) -> li
         y = right * np.sin(theta) + down * np.cos(theta)
         exponent = -((x / sigma_x) ** 2 + (y / sigma_y) ** 2) / 2 + 2j * np.pi * frequency * x
         filters = ratio**scale * np.exp(exponent) / (2 * np.pi * sigma_x * sigma_y)
-        bank.append(filters - filters.mean(axis=(1, 2), keepdims=True))
-    return bank
+        banks.append(FilterBank(filters - filters.mean(axis=(1, 2), keepdims=True)))
+    return banks
 
 
 def gaussian_widths(frequency: float, ratio: float, angles: int) -> tuple[float, float]:
@@ -136,27 +132,19 @@ def gaussian_widths(frequency: float, ratio: float, angles: int) -> tuple[float,
     return 1 / (2 * math.pi * sigma_u), 1 / (2 * math.pi * sigma_v)
 
 
-@lru_cache(maxsize=32)
-def _spectra(
-    settings: tuple[int, int, float, float], scale: int, shape: tuple[int, int], device: str
-) -> torch.Tensor:
-    return spectra(gabor_filters(*settings)[scale], shape, device)
-
-
 @kernel
-def _valid_sums(responses: np.ndarray, radius: int, height: int, width: int) -> np.ndarray:
-    """Sum magnitudes and their squares, from rows of alternate real and imaginary parts."""
-    tiles, angles = responses.shape[:2]
-    sums = np.zeros((2, tiles, angles))
+def _magnitude_sums(responses: np.ndarray) -> np.ndarray:
+    """Return the sum of each tile's magnitudes and of their squares, as (2, tiles)."""
+    tiles, height, width = responses.shape
+    sums = np.zeros((2, tiles))
     for index in range(tiles):
-        for angle in range(angles):
-            for y in range(radius, height - radius):
-                parts = responses[index, angle, y, 2 * radius :]
-                total = squares = np.float32(0)
-                for x in range(width - 2 * radius):
-                    square = parts[2 * x] * parts[2 * x] + parts[2 * x + 1] * parts[2 * x + 1]
-                    total += np.sqrt(square)
-                    squares += square
-                sums[0, index, angle] += total
-                sums[1, index, angle] += squares
+        for y in range(height):
+            row = np.ascontiguousarray(responses[index, y])
+            total = squares = np.float32(0)
+            for x in range(width):
+                square = row[x].real * row[x].real + row[x].imag * row[x].imag
+                total += np.sqrt(square)
+                squares += square
+            sums[0, index] += total
+            sums[1, index] += squares
     return sums

@@ -28,12 +28,13 @@ class GreyLevel(Descriptor):
 
 def mean_and_deviation(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the mean and the standard deviation of each tile of a uint8 stack."""
-    mean, square = parallel_sum(_power_sums, strips(stack, 0, 2**22)) / stack[0].size
+    mean, square = parallel_sum(power_sums, strips(stack, 0, 2**22)) / stack[0].size
     return mean, np.sqrt(np.maximum(square - mean**2, 0))
 
 
 @kernel
-def _power_sums(stack: np.ndarray) -> np.ndarray:
+def power_sums(stack: np.ndarray) -> np.ndarray:
+    """Return the sum of each tile's levels and of their squares, as (2, tiles)."""
     sums = np.empty((2, len(stack)), np.int64)
     for index in range(len(stack)):
         levels = stack[index].ravel()

@@ -4,24 +4,31 @@ from functools import cache
 
 import numpy as np
 
+from texture_lightning.descriptors.grey import power_sums
 from texture_lightning.descriptors.parallel import kernel
+from texture_lightning.descriptors.tiles import as_bytes
 
 # For each window: the ring's squared distances, and the s of its mask 2^(1 + s i).
 WINDOWS = {3: ((1, 2), 1.0), 5: ((5, 8), 0.6), 7: ((10, 13), 0.4)}
 # Dot products this close are equal. Their rounding error is a hundred times smaller.
 _TIE = 1e-8
-_PIXELS_IN_CACHE = 512
+_PIXELS_IN_CACHE = 768
 
 
-def aligned_rings(tile: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
+def aligned_rings(stack: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
     """Turn each interior pixel's ring to the shift with the least dot product with the mask.
 
     Returns:
-        A (ring + 1, pixels) uint8 array whose last row is the centre, and the count, sum and
-        sum of squares of each row as a (3, ring + 1) array.
+        A (tiles, ring + 1, pixels) uint8 array whose last row is the centre, and the count, sum
+        and sum of squares of each row as a (3, tiles, ring + 1) array.
     """
-    offsets = _ring(window) @ [tile.shape[1], 1]
-    return _align(tile, window // 2, offsets, 2 ** WINDOWS[window][1])
+    tiles, height, width = stack.shape
+    offsets, margin = _ring(window) @ [width, 1], window // 2
+    pixels = (height - 2 * margin) * (width - 2 * margin)
+    rings = np.empty((tiles, len(offsets) + 1, pixels), np.uint8)
+    _align(stack, margin, offsets, 2 ** WINDOWS[window][1], rings)
+    sums = power_sums(as_bytes(rings.reshape(-1, 1, pixels))).reshape(2, tiles, -1)
+    return rings, np.concatenate([np.full_like(sums[:1], pixels), sums])
 
 
 @cache
@@ -34,36 +41,33 @@ def _ring(window: int) -> np.ndarray:
 
 @kernel
 def _align(
-    tile: np.ndarray, margin: int, offsets: np.ndarray, ratio: float
-) -> tuple[np.ndarray, np.ndarray]:
-    size, pixels = len(offsets), tile.ravel()
-    rows, columns = tile.shape[0] - 2 * margin, tile.shape[1] - 2 * margin
-    rings = np.empty((size + 1, rows * columns), np.uint8)
-    dots = np.empty((2, _PIXELS_IN_CACHE))
-    words = np.empty((4, _PIXELS_IN_CACHE), np.uint64)
-    for row in range(rows):
-        for left in range(0, columns, _PIXELS_IN_CACHE):
-            start = (row + margin) * tile.shape[1] + margin + left
-            length = min(_PIXELS_IN_CACHE, columns - left)
+    stack: np.ndarray, margin: int, offsets: np.ndarray, ratio: float, rings: np.ndarray
+) -> None:
+    tiles, height, width = stack.shape
+    size, rows, columns = len(offsets), height - 2 * margin, width - 2 * margin
+    # Several rows run as one line, which vectorises well; the seams are then left out.
+    step = max(1, _PIXELS_IN_CACHE // width)
+    dots, words = np.empty((2, step * width)), np.empty((4, step * width), np.uint64)
+    line = np.empty(step * width, np.uint8)
+    for index in range(tiles):
+        pixels = stack[index].ravel()
+        for top in range(0, rows, step):
+            start, count = (top + margin) * width + margin, min(step, rows - top)
+            length = count * width - 2 * margin
             _least_shift(pixels, start, length, offsets, ratio, dots, words)
-            for i in range(size):
-                from_end = size - 1 - i
-                word, shift = words[3 - from_end // 8], np.uint64(8 * (from_end % 8))
-                out = rings[i, row * columns + left :]
-                for x in range(length):
-                    out[x] = np.uint8(word[x] >> shift)
-            out, centre = rings[size, row * columns + left :], pixels[start:]
-            for x in range(length):
-                out[x] = centre[x]
-    sums = np.empty((3, size + 1))
-    for i in range(size + 1):
-        total = squares = 0
-        for x in range(rows * columns):
-            level = np.int64(rings[i, x])
-            total += level
-            squares += level * level
-        sums[0, i], sums[1, i], sums[2, i] = rows * columns, total, squares
-    return rings, sums
+            for i in range(size + 1):
+                if i < size:
+                    word, shift = words[3 - (size - 1 - i) // 8], 8 * ((size - 1 - i) % 8)
+                    for x in range(length):
+                        line[x] = np.uint8(word[x] >> np.uint64(shift))
+                else:
+                    centres = pixels[start:]
+                    for x in range(length):
+                        line[x] = centres[x]
+                for row in range(count):
+                    found, out = line[row * width :], rings[index, i, (top + row) * columns :]
+                    for x in range(columns):
+                        out[x] = found[x]
 
 
 @kernel

@@ -6,17 +6,17 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from texture_lightning.descriptors.parallel import parallel_sum, spans
+from texture_lightning.descriptors.hidden_layer import double_gram, single_gram
+from texture_lightning.descriptors.parallel import parallel_sum
 from texture_lightning.descriptors.rings import WINDOWS, aligned_rings
 from texture_lightning.descriptors.settings import check_choices, check_wholes
 from texture_lightning.descriptors.tiles import strips
 from texture_lightning.descriptors.torch_base import TorchDescriptor
 
 _PENALTY = 0.001
-_STRIP_PIXELS = 2**16
-_PIXELS_IN_CACHE = 4096
-# Single precision loses about as many digits as the condition number has.
-_WORST_SINGLE_CONDITION = 1e6
+_MOST_PIXELS_KEPT = 2**24
+# Beyond this, as on nearly flat tiles, single precision would leave fewer than four digits.
+_MOST_ERROR_GAIN = 1e5
 
 
 class RandomizedSignature(TorchDescriptor):
@@ -67,57 +67,53 @@ class RandomizedSignature(TorchDescriptor):
         ]
 
     def _describe(self, stack: np.ndarray) -> np.ndarray:
-        rows = []
-        for tile in stack:
-            by_window = [self._output_weights(tile, int(window)) for window in self.windows]
-            rows.append(np.concatenate([np.concatenate(f) for f in zip(*by_window, strict=True)]))
-        return np.array(rows)
+        by_window = [self._output_weights(stack, int(window)) for window in self.windows]
+        return np.hstack([np.hstack(by_size) for by_size in zip(*by_window, strict=True)])
 
-    def _output_weights(self, tile: np.ndarray, window: int) -> list[np.ndarray]:
-        """Return the features of one window, for each hidden size."""
-        bands = strips(tile[None], window - 1, _STRIP_PIXELS)
-        # A small tile's rings are found once. A large one's wouldn't fit, and are found again.
-        rings = lru_cache(maxsize=4)(lambda band: aligned_rings(bands[band][0], window))
+    def _output_weights(self, stack: np.ndarray, window: int) -> list[np.ndarray]:
+        """Return the features of one window, as (tiles, neurons + 1) for each hidden size."""
+        bands = strips(stack, window - 1, self._batch_pixels)
+        # A huge tile's rings wouldn't fit in memory, so they are found again for each use.
+        kept = lru_cache(maxsize=len(bands) if stack.size <= _MOST_PIXELS_KEPT else 0)
+        rings = kept(lambda band: aligned_rings(bands[band], window))
         count, total, squares = parallel_sum(lambda band: rings(band)[1], range(len(bands)))
-        mean = total / count
-        deviation = np.sqrt(np.maximum(squares - total * mean, 0) / (count - 1))
-        gain = np.divide(1, deviation, out=np.zeros_like(mean), where=deviation > 0)
+        means = total / count
+        deviations = np.sqrt(np.maximum(squares - total * means, 0) / (count - 1))[:, :-1]
+        # Scaling the weights standardises the inputs for free, and the bias's input is -1.
+        gains = np.insert(1 / np.where(deviations > 0, deviations, np.inf), 0, -1, axis=1)
 
         def solve(neurons: int) -> np.ndarray:
-            weights = hidden_weights(neurons, len(mean) - 1)
-            # Scaling the weights standardises the inputs for free; the target gets weight 0.
-            layer = np.column_stack([weights[:, 1:] * gain[:-1], np.zeros(neurons), -weights[:, 0]])
-            for dtype in (np.float32, np.float64):
-                gram = parallel_sum(
-                    lambda band, dtype=dtype: self._gram(rings(band)[0], mean, layer, dtype),
-                    range(len(bands)),
-                )
-                extremes = np.linalg.eigvalsh(gram[:-1, :-1])[[0, -1]]
-                if extremes[0] * _WORST_SINGLE_CONDITION > extremes[1]:
-                    break
-            # From the centred rows [1, Z - 1/2, d - mean] back to [-1, Z, d].
-            restore = np.eye(neurons + 2)
-            restore[:, 0] = [-1, *[0.5] * neurons, mean[-1]]
-            gram = restore @ gram @ restore.T
-            return np.linalg.solve(gram[:-1, :-1] + _PENALTY * np.eye(neurons + 1), gram[-1, :-1])
+            weights = hidden_weights(neurons, gains.shape[1] - 1) * gains[:, None]
+            features, needs_double = np.empty((len(stack), neurons + 1)), np.ones(len(stack), bool)
+
+            def single(band: int) -> np.ndarray:
+                return single_gram(rings(band)[0], means, weights)
+
+            def double(band: int) -> np.ndarray:
+                arrays = (rings(band)[0], means, weights)
+                return double_gram(*(self._tensor(array[needs_double]) for array in arrays))
+
+            if torch.device(self.device).type == "cpu":
+                features, error_gain = _ridge(parallel_sum(single, range(len(bands))), means[:, -1])
+                needs_double = error_gain > _MOST_ERROR_GAIN
+            if needs_double.any():
+                gram = parallel_sum(double, range(len(bands)))
+                features[needs_double], _ = _ridge(gram, means[needs_double, -1])
+            return features
 
         return [solve(int(neurons)) for neurons in self.hidden]
 
-    def _gram(
-        self, rings: np.ndarray, mean: np.ndarray, layer: np.ndarray, dtype: type
-    ) -> np.ndarray:
-        """Return the products of the rows [1, Z - 1/2, d - mean], summed over pixels."""
-        neurons, pixels = len(layer), rings.shape[1]
-        inputs = np.ones((len(rings) + 1, pixels), dtype)
-        np.subtract(rings, mean.astype(dtype)[:, None], out=inputs[:-1])
-        x, w = self._tensor(inputs), self._tensor(layer.astype(dtype))
-        gram = x.new_zeros((neurons + 2, neurons + 2), dtype=torch.float64)
-        for span in spans(pixels, _PIXELS_IN_CACHE):
-            rows = x.new_empty((neurons + 2, span.stop - span.start))
-            rows[0], rows[-1] = 1, x[-2, span]
-            torch.mm(w, x[:, span], out=rows[1:-1]).sigmoid_().sub_(0.5)
-            gram += rows @ rows.T
-        return gram.cpu().numpy()
+
+def _ridge(gram: np.ndarray, mean_target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each tile's output weights, and by how much they magnify the rounding of `gram`."""
+    size = gram.shape[1] - 1
+    # From the centred rows [1, Z - 1/2, d - mean] back to [-1, Z, d].
+    restore = np.tile(np.eye(size + 1), (len(gram), 1, 1))
+    restore[:, 0, 0], restore[:, 1:, 0], restore[:, -1, 0] = -1, 0.5, mean_target
+    gram = restore @ gram @ restore.mT
+    inverse = np.linalg.inv(gram[:, :-1, :-1] + _PENALTY * np.eye(size))
+    features = (inverse @ gram[:, :-1, -1:])[..., 0]
+    return features, gram[:, 0, 0] * np.linalg.norm(inverse, axis=(1, 2))
 
 
 @lru_cache(maxsize=64)

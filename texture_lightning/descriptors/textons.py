@@ -1,16 +1,15 @@
 """Histograms of textons, learned from the responses of Schmid's filters."""
 
 import warnings
-from functools import lru_cache
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_limits
 
-from texture_lightning.descriptors.fourier import blocks, fast_shape, spectra
+from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve
 from texture_lightning.descriptors.grey import mean_and_deviation
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_whole
@@ -93,8 +92,7 @@ class Textons(TorchDescriptor):
         moments = mean_and_deviation(stack)
 
         def count(block: np.ndarray) -> np.ndarray:
-            responses = self._responses(block, *moments)
-            return _count_nearest(responses, _weber_gains(responses), self.textons_)
+            return _count_nearest(*self._responses(block, *moments), self.textons_)
 
         counts = parallel_sum(count, blocks(stack, _RADIUS))
         return counts / counts.sum(axis=1, keepdims=True)
@@ -112,23 +110,26 @@ class Textons(TorchDescriptor):
                     np.maximum(np.array(tile.shape[1:]) - _CROP_SIDE, 0) + 1
                 )
                 crop = tile[:, top : top + _CROP_SIDE, left : left + _CROP_SIDE]
-                responses = self._responses(crop, *moments)
-                scaled = responses[0] * _weber_gains(responses)
+                responses, gains = self._responses(crop, *moments)
+                scaled = responses[0, :_FILTERS] * gains
                 pixels = random.integers(scaled.shape[1], size=_SAMPLED_PIXELS // _SAMPLED_CROPS)
                 samples.append(scaled[:, pixels].T)
         return np.concatenate(samples)
 
-    def _responses(self, block: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-        """Return the (tiles, filters, valid pixels) responses of a block, once standardised."""
+    def _responses(
+        self, block: np.ndarray, mean: np.ndarray, deviation: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return a block's (tiles, filters, valid pixels) responses, and each pixel's gain."""
         tiles, height, width = block.shape
-        shape = fast_shape(height, width)
         standard = block - mean.astype(np.float32)[:, None, None]
         standard /= np.where(deviation > 0, deviation, 1).astype(np.float32)[:, None, None]
-        spectrum = torch.fft.rfft2(self._tensor(standard), s=shape)
-        product = spectrum[:, None] * _schmid_spectra(shape, self.device)
-        responses = torch.fft.irfft2(product, s=shape, norm="forward")
-        valid = responses[..., _RADIUS : height - _RADIUS, _RADIUS : width - _RADIUS]
-        return valid.contiguous().view(tiles, _FILTERS, -1).cpu().numpy()
+        pixels = (height - 2 * _RADIUS) * (width - 2 * _RADIUS)
+        responses = np.empty((tiles, _FILTERS + 1, pixels), np.float32)
+        squares = np.full((tiles, pixels), 1e-24, np.float32)  # not 0, which has no gain
+        for pair, response in enumerate(convolve(self._tensor(standard), _paired_filters())):
+            _unpair(response.cpu().numpy(), 2 * pair, responses, squares)
+        lengths = np.sqrt(squares, out=squares)
+        return responses, np.log1p(lengths / _WEBER_CONSTANT) / lengths
 
 
 def schmid_filters() -> np.ndarray:
@@ -143,14 +144,26 @@ def schmid_filters() -> np.ndarray:
     return filters / np.abs(filters).sum(axis=(1, 2), keepdims=True)
 
 
-@lru_cache(maxsize=8)
-def _schmid_spectra(shape: tuple[int, int], device: str) -> torch.Tensor:
-    return spectra(schmid_filters(), shape, device)[..., : shape[1] // 2 + 1].contiguous()
+@cache
+def _paired_filters() -> FilterBank:
+    """Two real filters make one complex filter, which halves the inverse transforms."""
+    filters = np.pad(schmid_filters(), [(0, 1), (0, 0), (0, 0)])
+    return FilterBank(filters[::2] + 1j * filters[1::2])
 
 
-def _weber_gains(responses: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("tfp,tfp->tp", responses, responses)).clip(1e-12)
-    return np.log1p(lengths / _WEBER_CONSTANT) / lengths
+@kernel
+def _unpair(pair: np.ndarray, first: int, responses: np.ndarray, squares: np.ndarray) -> None:
+    """Store a complex response as two real ones, and add to each pixel's squared length."""
+    tiles, height, width = pair.shape
+    for index in range(tiles):
+        for y in range(height):
+            row, square = np.ascontiguousarray(pair[index, y]), squares[index, y * width :]
+            real = responses[index, first, y * width :]
+            imaginary = responses[index, first + 1, y * width :]
+            for x in range(width):
+                a, b = row[x].real, row[x].imag
+                real[x], imaginary[x] = a, b
+                square[x] += a * a + b * b
 
 
 @kernel

@@ -28,9 +28,11 @@ class TorchDescriptor(Descriptor):
         The operations are small, so whole tiles side by side scale better than split operations.
         """
         try:
-            torch.zeros(1, device=self.device).cpu()
+            torch.zeros(1, dtype=torch.float64, device=self.device).cpu()
         except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-            raise InputError(f"Can't use device {self.device!r} here. Use 'cpu'.") from error
+            raise InputError(
+                f"Can't use device {self.device!r} here. Use 'cpu' or a CUDA GPU."
+            ) from error
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:
