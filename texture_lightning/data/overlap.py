@@ -34,6 +34,9 @@ _GUISES: tuple[Callable[[Sketch], Sketch], ...] = (
     Sketch.negative,
 )
 _DISGUISED_KEYPOINTS = 80
+# The index sets the search's memory, so a large set gives it fewer keypoints of each image.
+_KEYPOINT_BUDGET = 5_000_000
+_FEWEST_KEYPOINTS = 200
 
 
 class _Pair(NamedTuple):
@@ -102,25 +105,31 @@ class _Index:
     """Every image's keypoints in one array, and the neighbours found for each so far."""
 
     def __init__(self, count: int, sketch: Callable[[int], Sketch], pool: Executor) -> None:
-        def indexed_keypoints(image: int) -> list[np.ndarray]:
+        quota = min(MOST_KEYPOINTS, max(_FEWEST_KEYPOINTS, _KEYPOINT_BUDGET // count))
+        room = quota + (len(_GUISES) - 1) * _DISGUISED_KEYPOINTS
+        keypoints = np.empty(count * room, KEYPOINT)
+
+        def fill_slot(image: int) -> list[int]:
             plain = sketch(image)
             strongest = Sketch(plain.thumbnail, plain.keypoints[:_DISGUISED_KEYPOINTS])
-            return [plain.keypoints, *(guise(strongest).keypoints for guise in _GUISES[1:])]
+            parts = [
+                plain.keypoints[:quota],
+                *(guise(strongest).keypoints for guise in _GUISES[1:]),
+            ]
+            sizes = [len(part) for part in parts]
+            keypoints[image * room :][: sum(sizes)] = np.concatenate(parts)
+            return sizes
 
-        # Filled in place, since joining the parts would double the search's largest array.
-        room = MOST_KEYPOINTS + (len(_GUISES) - 1) * _DISGUISED_KEYPOINTS
-        keypoints = np.empty(count * room, KEYPOINT)
-        self.starts = [0]
-        for parts in progress(
-            pool.map(indexed_keypoints, range(count)), "Finding keypoints", count
-        ):
-            for part in parts:
-                start = self.starts[-1]
-                keypoints[start : start + len(part)] = part
-                self.starts.append(start + len(part))
+        # Slots are filled and closed up in place, since a copy would double the memory.
+        sizes = np.array(
+            list(progress(pool.map(fill_slot, range(count)), "Finding keypoints", count))
+        )
+        self.starts = np.append(0, sizes.cumsum())
+        for image, size in enumerate(sizes.sum(axis=1)):
+            keypoints[self.starts[image * len(_GUISES)] :][:size] = keypoints[image * room :][:size]
         self.keypoints = keypoints[: self.starts[-1]]
         # A view is an image in a guise, numbered image * len(_GUISES) + guise.
-        self.views = np.arange(count * len(_GUISES), dtype=np.int32).repeat(np.diff(self.starts))
+        self.views = np.arange(count * len(_GUISES), dtype=np.int32).repeat(sizes.ravel())
         self.neighbours: list[np.ndarray] = []
 
     def add_neighbours(self, labels: np.ndarray, pool: Executor) -> None:
