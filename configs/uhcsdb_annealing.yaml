@@ -1,0 +1,6 @@
+# Annealing time of ultrahigh carbon steel, as four classes, with the recommended model.
+data:
+  class_path: texture_lightning.datamodules.UHCSDB
+  init_args:
+    root: data/uhcsdb
+    task: annealing

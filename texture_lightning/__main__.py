@@ -1,0 +1,59 @@
+"""The command line. Only the chosen command is imported, so `--help` answers at once."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+from texture_lightning.arguments import with_shipped_configs
+from texture_lightning.errors import InputError
+
+_COMMANDS = {
+    "fit": ("cli", "Train a model, and score it and its baselines on validation data."),
+    "validate": ("cli", "Score a checkpoint on its validation data."),
+    "test": ("cli", "Score a checkpoint on its test data, or on new labelled micrographs."),
+    "predict": ("workflows.predict", "Apply a checkpoint to unlabelled micrographs."),
+    "compare": ("workflows.compare", "Cross-validate many methods and write one report."),
+    "features": ("workflows.features", "Write texture descriptors of images to a CSV file."),
+    "export": ("workflows.export", "Write a checkpoint as an ONNX model."),
+}
+_USAGE = "\n".join(
+    [
+        "usage: texture-lightning COMMAND [options]\n",
+        "Tell materials apart by the texture of their micrographs.\n",
+        *(f"  {name:<10}{summary}" for name, (_, summary) in _COMMANDS.items()),
+        "\n'texture-lightning COMMAND --help' lists a command's options.",
+    ]
+)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and return the exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or arguments[0] not in _COMMANDS:
+        asked = arguments[:1] in (["-h"], ["--help"])
+        unknown = f"Unknown command {arguments[0]!r}.\n" if arguments and not asked else ""
+        print(unknown + _USAGE, file=sys.stdout if asked else sys.stderr)
+        return 0 if asked else 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    # These concern version 5, which the requirements rule out.
+    os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
+    try:
+        arguments = with_shipped_configs(arguments)
+        import_module(f"texture_lightning.{_COMMANDS[arguments[0]][0]}").main(arguments)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = "Check the path, its permissions and the free space, then run it again."
+        print(f"Error: {place}{error.strerror or error}. {remedy}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,59 @@
+"""What every command's parser shares."""
+
+from pathlib import Path
+from typing import NoReturn
+
+from texture_lightning.errors import InputError
+
+# Inside an installed wheel, or beside the package in a checkout.
+_CONFIG_FOLDERS = (Path(__file__).parent / "configs", Path(__file__).parent.parent / "configs")
+
+# Given ahead of the user's arguments. As a parser default, its values would outlive a change of
+# class and hide that class's own defaults.
+DEFAULT_DATA = ["--data", "texture_lightning.datamodules.Folder"]
+
+
+class BriefErrors:
+    """Makes a parser fail with its message alone, without pages of usage."""
+
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        if not getattr(self, "exit_on_error", True):
+            super().error(message, ex)  # type: ignore[misc]
+        raise InputError(f"{message}\nCorrect the option or config key; --help lists them.")
+
+
+def option_values(arguments: list[str], *names: str) -> list[str]:
+    """Return every value given to an option, before any parser has run."""
+    words = _split(arguments, names)
+    return [value for name, value in zip(words, words[1:], strict=False) if name in names]
+
+
+def with_shipped_configs(arguments: list[str]) -> list[str]:
+    """Replace the name of a shipped config, such as paper/case3, with its path."""
+    names = ("--config", "-c")
+    words = _split(arguments, names)
+    for place, word in enumerate(words[:-1]):
+        if word in names:
+            words[place + 1] = _find_config(words[place + 1])
+    return words
+
+
+def _split(arguments: list[str], names: tuple[str, ...]) -> list[str]:
+    return [
+        part
+        for word in arguments
+        for part in (word.split("=", 1) if word.partition("=")[0] in names else [word])
+    ]
+
+
+def _find_config(name: str) -> str:
+    if Path(name).is_file():
+        return name
+    folder = next(folder for folder in _CONFIG_FOLDERS if folder.is_dir())
+    shipped = {path.relative_to(folder).as_posix()[:-5]: path for path in folder.rglob("*.yaml")}
+    short = name.replace("\\", "/").removeprefix("configs/").removesuffix(".yaml")
+    if short not in shipped:
+        raise InputError(
+            f"Config {name} doesn't exist. Give a YAML file, or one of {', '.join(sorted(shipped))}."
+        )
+    return str(shipped[short])

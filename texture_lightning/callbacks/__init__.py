@@ -1,0 +1,1 @@
+"""Adapters between a Trainer and work that also runs without one."""

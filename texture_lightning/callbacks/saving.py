@@ -1,0 +1,50 @@
+"""The best and the last epoch, written so that a kill at any moment loses neither."""
+
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from texture_lightning.files import atomic_path
+
+BEST, LAST = "best.ckpt", "last.ckpt"
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Renames within the run's folder. Lightning's own copies from /tmp, which can be cut short."""
+
+    def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        # Written by Python, a full disk is an OSError and not torch's account of a zip file.
+        buffer = io.BytesIO()
+        torch.save(checkpoint, buffer)
+        with atomic_path(Path(path)) as scratch:
+            scratch.write_bytes(buffer.getbuffer())
+
+
+class BestAndLast(Checkpoint):
+    """Keeps the epoch of least validation loss, and the latest one to resume from.
+
+    Unlike `ModelCheckpoint`, it remembers the best loss after the folder has been moved.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.least_loss = folder, math.inf
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
+        loss = float(trainer.callback_metrics.get("val/loss", math.inf))
+        if loss < self.least_loss or math.isinf(self.least_loss):
+            self.least_loss = loss
+            trainer.save_checkpoint(self.folder / BEST, weights_only=True)
+        trainer.save_checkpoint(self.folder / LAST, weights_only=False)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"least_loss": self.least_loss}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        # A last.ckpt that was copied on its own has no best.ckpt to beat.
+        self.least_loss = state_dict["least_loss"] if (self.folder / BEST).exists() else math.inf

@@ -1,0 +1,30 @@
+"""Early stopping that stays stopped."""
+
+from typing import Any, Literal
+
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import EarlyStopping
+
+
+class Patience(EarlyStopping):
+    """Stops training once a validation score has stopped improving.
+
+    Args:
+        patience: Epochs without improvement to wait.
+        min_delta: The least change that counts as improvement.
+        monitor: val/loss, val/accuracy, val/macro_f1 or val/mae.
+        mode: Whether that should be low or high.
+    """
+
+    def __init__(
+        self,
+        patience: int = 8,
+        min_delta: float = 0.0,
+        monitor: str = "val/loss",
+        mode: Literal["min", "max"] = "min",
+    ) -> None:
+        super().__init__(monitor, min_delta, patience, mode=mode, check_on_train_epoch_end=True)
+
+    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        # A run that was killed after its last epoch would otherwise resume for one more.
+        trainer.should_stop |= self.wait_count >= max(self.patience, 1)

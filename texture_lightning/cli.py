@@ -1,0 +1,160 @@
+"""`fit`, `validate` and `test`: LightningCLI, with a run folder and a checkpoint's settings."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning.pytorch import Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
+
+from texture_lightning.arguments import DEFAULT_DATA, BriefErrors, option_values
+from texture_lightning.callbacks.baselines import Baselines
+from texture_lightning.callbacks.results import Results
+from texture_lightning.callbacks.run_files import RunFiles
+from texture_lightning.callbacks.saving import BEST, BestAndLast
+from texture_lightning.callbacks.stopping import Patience
+from texture_lightning.callbacks.tensorboard import SampleTiles
+from texture_lightning.checkpoint import ModelCard, load_checkpoint
+from texture_lightning.console import say
+from texture_lightning.datamodules import MicrographDataModule
+from texture_lightning.errors import InputError
+from texture_lightning.hardware import keep_freed_memory
+from texture_lightning.module import TextureModule
+from texture_lightning.stored_settings import refuse_changes, stored_config
+from texture_lightning.training import (
+    TRAINER_DEFAULTS,
+    new_folder,
+    quieten_lightning,
+    trainer_options,
+)
+
+
+class _Parser(BriefErrors, LightningArgumentParser):  # type: ignore[misc]
+    pass
+
+
+class TextureCLI(LightningCLI):
+    """Runs one of the three commands, which is the first of `arguments`."""
+
+    model: TextureModule
+    datamodule: MicrographDataModule
+
+    def __init__(self, arguments: list[str]) -> None:
+        self.command, *rest = arguments
+        self.checkpoint: dict[str, Any] | None = None
+        if given := option_values(rest, "--ckpt_path"):
+            self.checkpoint_path = Path(given[-1]).absolute()
+            self.checkpoint, self.card = load_checkpoint(given[-1])
+            own = [Path(file).read_text("utf-8-sig") for file in option_values(rest, "--config", "-c")]
+            self.stored = stored_config(self.checkpoint, Path(given[-1]), own, self.command == "fit")
+            rest = ["--config", json.dumps(self.stored), *rest]
+        super().__init__(
+            TextureModule,
+            MicrographDataModule,
+            subclass_mode_data=True,
+            save_config_callback=None,
+            trainer_defaults=TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_class=_Parser,
+            parser_kwargs={"prog": "texture-lightning"},
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            args=[self.command, *DEFAULT_DATA, *rest],
+        )
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        # A parser takes a while to build, and `weights_only` must not be switched off.
+        return {self.command: super().subcommands()[self.command] | {"weights_only", "verbose"}}
+
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.set_defaults({f"trainer.{key}": value for key, value in TRAINER_DEFAULTS.items()})
+        parser.add_lightning_class_args(TextureModule, "model")
+        parser.add_lightning_class_args(MicrographDataModule, "data", subclass_mode=True)
+        parser.add_lightning_class_args(Baselines, "baselines")
+        parser.add_lightning_class_args(Patience, "early_stopping")
+
+    def _parse_ckpt_path(self) -> None:
+        """The checkpoint's settings came first, so that the user's own can't be overridden."""
+
+    def before_instantiate_classes(self) -> None:
+        if self.checkpoint is None and (self.command != "fit" or self.config["fit.ckpt_path"]):
+            raise InputError(
+                f"{self.command} needs a trained model, named on the command line: "
+                "add --ckpt_path RUN/best.ckpt."
+            )
+        if self.command == "fit" and self.checkpoint and "optimizer_states" not in self.checkpoint:
+            raise InputError(f"{self.checkpoint_path} has no training state. Resume from last.ckpt.")
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        given = self.config_init[self.command]["trainer"].as_dict()
+        if self.checkpoint is None:
+            self.folder = new_folder(Path(given["default_root_dir"] or "checkpoints"))
+        elif self.command == "fit":
+            self.folder = self.checkpoint_path.parent
+        else:
+            parent = given["default_root_dir"] or self.checkpoint_path.parent
+            self.folder = new_folder(Path(parent), f"{self.command}_")
+        logger = given["logger"]
+        if logger in (None, True):
+            logger = TensorBoardLogger(self.folder, name="", version="", default_hp_metric=False)
+        extra = given["callbacks"] or []
+        callbacks = [*(extra if isinstance(extra, list) else [extra])]
+        callbacks += [RunFiles(self.folder), SampleTiles(), Results(self.folder)]
+        options = trainer_options(given) | {"enable_checkpointing": True}
+        callbacks.append(BestAndLast(self.folder))
+        return super().instantiate_trainer(logger=logger, callbacks=callbacks, **options)
+
+    def after_instantiate_classes(self) -> None:
+        """Meet every fault in the input now, before other processes start or a folder is made."""
+        dumped = self.parser.dump(self.config, skip_none=False)
+        settings = yaml.safe_load(dumped)[self.command]
+        settings["data"] = self.datamodule.as_component()
+        if Path(weights := settings["model"]["weights"]).is_file():
+            settings["model"]["weights"] = str(Path(weights).absolute())
+        self.model.settings = {key: settings[key] for key in settings if key != "ckpt_path"}
+        if self.checkpoint is None:
+            self.model.build(ModelCard.of(self.datamodule.data))
+            if not self.model.closed_form:
+                self.datamodule.dataset("train", augmented=True)
+            return
+        refuse_changes(self.stored, settings, self.command == "fit")
+        parts: dict[str, Any] = {"fit": "train", "validate": "val", "test": "test"}
+        self.datamodule.restore(self.card, parts[self.command])
+        self.model.on_load_checkpoint(self.checkpoint)
+        self.checkpoint.clear()  # Lightning loads its own copy
+
+    def fit(self, **options: Any) -> None:
+        say(f"Run folder: {self.folder}")
+        self.trainer.fit(**options, weights_only=True)
+        if (self.folder / BEST).exists() or self.trainer.world_size > 1:
+            self._validate_best()
+
+    def validate(self, **options: Any) -> None:
+        self.trainer.validate(**options, verbose=False, weights_only=True)
+
+    def test(self, **options: Any) -> None:
+        self.trainer.test(**options, verbose=False, weights_only=True)
+
+    def _validate_best(self) -> None:
+        # Only the first rank need see the run's folder.
+        first = self.trainer.is_global_zero
+        best = load_checkpoint(self.folder / BEST)[0] if first else None
+        best = self.trainer.strategy.broadcast(best)
+        self.model.load_state_dict(best["state_dict"])  # type: ignore[index]
+        self.validate(model=self.model, datamodule=self.datamodule)
+
+
+def main(arguments: list[str]) -> None:
+    """Run `fit`, `validate` or `test`."""
+    quieten_lightning()
+    keep_freed_memory()
+    try:
+        TextureCLI(arguments)
+    except MisconfigurationException as error:
+        raise InputError(f"Correct the trainer's settings: {error}") from error
+    except SIGTERMException:
+        raise SystemExit(143) from None

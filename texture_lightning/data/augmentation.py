@@ -1,0 +1,54 @@
+"""Augmentation. This is the only module that knows albumentations."""
+
+import os
+import random
+import warnings
+from functools import cache
+from types import ModuleType
+
+import cv2
+import numpy as np
+
+from texture_lightning.components import Component, build
+from texture_lightning.errors import InputError
+
+# Turns and flips lose no pixel and invent none.
+DEFAULT_AUGMENTATION: list[Component] = [{"class_path": "albumentations.SquareSymmetry"}]
+
+
+@cache
+def import_albumentations() -> ModuleType:
+    """Import the library, which takes a while and so waits until it is needed."""
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or the import would contact the network
+    import albumentations
+
+    return albumentations
+
+
+class Augmentation:
+    """A list of transforms whose outcome depends only on the tile and a seed."""
+
+    def __init__(self, transforms: list[Component]) -> None:
+        library = import_albumentations()
+        bases = library.BasicTransform, library.BaseCompose
+        with warnings.catch_warnings():
+            # albumentations only warns of a misspelt argument.
+            warnings.filterwarnings("error", "Argument.*not valid")
+            try:
+                built = [build(transform, bases) for transform in transforms]
+            except UserWarning as warning:
+                raise InputError(f"Correct data.augmentation: {warning}") from warning
+        self._compose = library.Compose(built)
+        _reflect_borders(self._compose)
+
+    def __call__(self, tile: np.ndarray, seed: int) -> np.ndarray:
+        self._compose.set_random_state(np.random.default_rng(seed), random.Random(seed))
+        return np.atleast_3d(self._compose(image=tile)["image"])
+
+
+def _reflect_borders(transform: object) -> None:
+    # The library fills corners with black, which a network would learn as texture.
+    if getattr(transform, "border_mode", None) == cv2.BORDER_CONSTANT:
+        transform.border_mode = cv2.BORDER_REFLECT_101  # type: ignore[attr-defined]
+    for child in getattr(transform, "transforms", ()):
+        _reflect_borders(child)

@@ -1,0 +1,69 @@
+"""The one Dataset, and the sampler that tells it which view of a tile to make."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset, DistributedSampler
+
+from texture_lightning.data.augmentation import Augmentation
+from texture_lightning.data.tiles import TileStore
+
+UNAUGMENTED = -1
+
+
+class Batch(NamedTuple):
+    """Tiles as (n, height, width, channels) bytes, with encoded targets, tile ids and views."""
+
+    tiles: torch.Tensor
+    targets: torch.Tensor
+    ids: torch.Tensor
+    views: torch.Tensor
+
+
+class TileDataset(Dataset):
+    """Some tiles of a store. An augmented tile is a pure function of seed, tile and view."""
+
+    def __init__(
+        self,
+        store: TileStore,
+        ids: np.ndarray,
+        targets: np.ndarray,
+        augmentation: Augmentation | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.store, self.ids, self.targets = store, ids, targets
+        self.augmentation, self.seed = augmentation, seed
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int | tuple[int, int]) -> Batch:
+        position, view = index if isinstance(index, tuple) else (index, UNAUGMENTED)
+        tile_id = int(self.ids[position])
+        tile = np.array(self.store.tile(tile_id))
+        if self.augmentation is None:
+            view = UNAUGMENTED
+        elif view != UNAUGMENTED:
+            seed = np.random.SeedSequence([self.seed, tile_id, view]).generate_state(1)[0]
+            tile = np.ascontiguousarray(self.augmentation(tile, int(seed)))
+        return Batch(torch.from_numpy(tile), *map(torch.tensor, (self.targets[tile_id], tile_id, view)))
+
+
+class ViewSampler(DistributedSampler):
+    """Shuffles by epoch and pairs each position with a view, so that workers hold no state.
+
+    The view is the epoch, or cycles through `n_views` where a frozen prefix is to be reused.
+    """
+
+    def __init__(
+        self, dataset: TileDataset, world_size: int, rank: int, epoch: int, n_views: int | None
+    ) -> None:
+        super().__init__(dataset, world_size, rank, seed=dataset.seed)
+        self.n_views = n_views
+        self.set_epoch(epoch)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        view = self.epoch % self.n_views if self.n_views else self.epoch
+        return iter([(position, view) for position in super().__iter__()])

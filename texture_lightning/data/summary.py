@@ -1,0 +1,59 @@
+"""What was found in a data set, in words."""
+
+import pandas as pd
+
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.names import some_of
+from texture_lightning.data.task import Task
+from texture_lightning.data.tiles import TileStore
+
+
+def describe_tiles(store: TileStore, task: Task) -> list[str]:
+    """Tell of the classes, specimens, sizes, scales, bars and tiles."""
+    manifest, preparation = store.manifest, store.preparation
+    side = preparation.tile_size or 0
+    lines = [
+        f"Found {len(manifest)} micrographs of {_specimens(manifest) or 'unknown'} specimens, in "
+        f"{manifest['field'].nunique()} separate fields of view: {len(store.table)} "
+        f"{'colour' if preparation.colour else 'grey'} tiles of {side}x{side}."
+    ]
+    if task.numeric:
+        lines.append(f"Target: a number, {_span(manifest['target'])}.")
+    for name in task.class_names:
+        own = manifest[manifest["target"] == name]
+        specimens = f", {_specimens(own)} specimens" if _specimens(manifest) else ""
+        lines.append(f"Class {name}: {len(own)} micrographs{specimens}.")
+    sizes = manifest["width"].astype(str) + "x" + manifest["height"].astype(str)
+    lines.append(f"Sizes: {some_of(list(sizes.value_counts().index))}.")
+    scales = manifest["pixel_size"].dropna()
+    if len(scales):
+        target = preparation.resample_to
+        done = f"resampled to {target:g}" if target else "not resampled"
+        lines.append(f"Pixel size: {_span(scales)} um, known for {len(scales)}; {done}.")
+    else:
+        lines.append("Pixel size: unknown.")
+    bars = manifest["bar_rows"][manifest["bar_rows"] > 0]
+    cut = f"{_span(bars)} rows cut from {len(bars)} micrographs" if len(bars) else "nothing cut"
+    lines.append(f"Data bar: {cut}.")
+    if small := (store.shapes.min(axis=1) < side).sum():
+        lines.append(f"{small} micrographs are smaller than a tile, and are mirrored to fill one.")
+    return lines
+
+
+def describe_split(data: LabelledTiles) -> list[str]:
+    """Tell how large each part is and what it holds out."""
+    sizes = []
+    for part in ("train", "val", "test"):
+        tiles = data.store.table.iloc[data.split.ids(part)]
+        level = "" if part == "train" else f", by {data.split.level(part)}"
+        sizes.append(f"{part} {tiles['micrograph'].nunique()} ({len(tiles)} tiles{level})")
+    return [f"Micrographs in {'; '.join(sizes)}.", *data.split.notes]
+
+
+def _specimens(manifest: pd.DataFrame) -> int:
+    return len(set(manifest["specimen"]) - {""})
+
+
+def _span(values: pd.Series) -> str:
+    low, high = f"{values.min():.4g}", f"{values.max():.4g}"
+    return low if low == high else f"{low} to {high}"

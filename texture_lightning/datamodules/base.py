@@ -1,0 +1,204 @@
+"""From a list of micrographs to split tiles and their loaders."""
+
+import os
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pandas as pd
+import torch
+from lightning.pytorch import LightningDataModule
+from torch.utils.data import DataLoader
+
+from texture_lightning.checkpoint import ModelCard
+from texture_lightning.components import Component
+from texture_lightning.console import say
+from texture_lightning.data.augmentation import DEFAULT_AUGMENTATION, Augmentation
+from texture_lightning.data.cache import Cache
+from texture_lightning.data.dataset import TileDataset, ViewSampler
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.preparation import (
+    SMALLEST_TILE,
+    Preparation,
+    Tiling,
+    fitting_tile_size,
+)
+from texture_lightning.data.reader import DataBar
+from texture_lightning.data.splits import Part, SplitBy, make_split
+from texture_lightning.data.summary import describe_split, describe_tiles
+from texture_lightning.data.survey import fields_of_view, require_scale, survey
+from texture_lightning.data.task import Task
+from texture_lightning.data.tiles import TileStore, scaled_shapes
+from texture_lightning.datamodules.restoring import restore_data
+from texture_lightning.errors import InputError
+
+_MOST_WORKERS = 8
+
+
+@dataclass(kw_only=True, eq=False)
+class MicrographDataModule(LightningDataModule):
+    """The base of every data set. A subclass writes `list_micrographs`.
+
+    Args:
+        root: The data's folder.
+        split_by: What is held out. auto is specimens if they are known, else micrographs.
+        val_share: The share of the data for validation.
+        test_share: The share of the data for testing.
+        seed: Of the split and the augmentation; null follows seed_everything.
+        find_overlaps: Keep views of one field on one side of the split. Exact copies always are.
+        log_target: Model the logarithm of a numeric target.
+        data_bar: auto finds and cuts the bar, none keeps every row, a number cuts that many.
+        pixel_size: Micrometres a pixel, for files that don't say.
+        resample_to: Bring all micrographs to this many micrometres a pixel before tiling.
+        tile_size: The side of a tile; auto is the one near 224 that wastes least of the images.
+        tiling: grid takes every whole tile from the top left; centre, the four in the middle.
+        equalize: Equalise each tile's histogram.
+        colour: Keep colour for the networks, where images have any.
+        augmentation: albumentations transforms, each a class_path with init_args.
+        batch_size: Tiles in a step, on each device.
+        num_workers: Loader processes; null is none on a CPU and up to eight for each GPU.
+    """
+
+    root: Path | None = None
+    split_by: SplitBy = "auto"
+    val_share: float = 0.2
+    test_share: float = 0.2
+    seed: int | None = None
+    find_overlaps: bool = True
+    log_target: bool = False
+    data_bar: DataBar = "auto"
+    pixel_size: float | None = None
+    resample_to: float | None = None
+    tile_size: int | Literal["auto"] = "auto"
+    tiling: Tiling = "grid"
+    equalize: bool = False
+    colour: bool = True
+    augmentation: list[Component] = field(default_factory=lambda: list(DEFAULT_AUGMENTATION))
+    batch_size: int = 16
+    num_workers: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self._data: LabelledTiles | None = None
+        shares = self.val_share, self.test_share
+        for key, valid, remedy in (
+            ("test_share", min(shares) > 0 and sum(shares) < 1, "leave room for all three parts"),
+            ("pixel_size", self.pixel_size is None or self.pixel_size > 0, "be positive"),
+            ("resample_to", self.resample_to is None or self.resample_to > 0, "be positive"),
+            ("tile_size", self.tile_size == "auto" or self.tile_size >= SMALLEST_TILE, "be 16 or more"),
+            ("batch_size", self.batch_size > 0, "be positive"),
+            ("seed", (self.seed or 0) >= 0, "not be negative"),
+        ):
+            if not valid:
+                raise InputError(f"--data.{key} is {getattr(self, key)}, but must {remedy}.")
+
+    def list_micrographs(self) -> pd.DataFrame:
+        """Return the data set's manifest."""
+        raise NotImplementedError
+
+    @property
+    def data(self) -> LabelledTiles:
+        """The split tiles. Every rank reaches the same ones on its own."""
+        if self._data is None:
+            store, task = self.tiles()
+            given = store.manifest["split"].to_numpy()[store.table["micrograph"]]
+            split = make_split(
+                store.table,
+                self.split_by,
+                self.effective_seed,
+                self.val_share,
+                self.test_share,
+                given if any(given) else None,
+            )
+            self._data = LabelledTiles(store, task, split, self.effective_seed)
+            say("\n".join(describe_split(self._data)))
+        return self._data
+
+    @property
+    def effective_seed(self) -> int:
+        return int(os.environ.get("PL_GLOBAL_SEED", 0)) if self.seed is None else self.seed
+
+    def tiles(self) -> tuple[TileStore, Task]:
+        """List, read and tile the micrographs, and say what was found."""
+        manifest, cache = self.list_micrographs(), Cache()
+        task = Task.of(manifest, self.log_target, str(self.root or "The data"))
+        manifest = survey(manifest, self.data_bar, self.pixel_size, cache)
+        colour = self.colour and bool(manifest["colour"].any())
+        preparation = Preparation(
+            self.data_bar, self.resample_to, colour, None, self.tiling, self.equalize
+        )
+        require_scale(manifest, preparation, "--data.pixel_size")
+        size = self.tile_size
+        if size == "auto":
+            size = fitting_tile_size(scaled_shapes(manifest, preparation))
+        manifest["field"] = fields_of_view(manifest, self.data_bar, self.find_overlaps, cache)
+        store = TileStore(manifest, replace(preparation, tile_size=size), cache)
+        say("\n".join(describe_tiles(store, task)))
+        return store, task
+
+    def restore(self, card: ModelCard, part: Part) -> None:
+        """Take the split and preparation of a checkpoint, in order to use one `part` of it."""
+        self._data = restore_data(
+            self.list_micrographs, self.root, self.pixel_size, card, part, self.effective_seed
+        )
+
+    def with_data(self, data: LabelledTiles) -> Self:
+        """Return a copy that serves another split."""
+        copy = replace(self)
+        copy._data = data
+        return copy
+
+    def as_component(self) -> dict[str, Any]:
+        """Return the config entry that makes this datamodule again, from any working folder."""
+        values = {option.name: getattr(self, option.name) for option in fields(self)}
+        paths = {key: str(v.absolute()) for key, v in values.items() if isinstance(v, Path)}
+        cls = type(self)
+        return {"class_path": f"{cls.__module__}.{cls.__name__}", "init_args": values | paths}
+
+    def required_root(self) -> Path:
+        """Return `root`, for a data set that can't do without."""
+        if self.root is None:
+            raise InputError("No data was given. Name its folder with --data.root.")
+        return self.root
+
+    def dataset(self, part: Part, augmented: bool = False) -> TileDataset:
+        """Return a part's tiles."""
+        data = self.data
+        augmentation = Augmentation(self.augmentation) if augmented and self.augmentation else None
+        return TileDataset(data.store, data.split.ids(part), data.targets, augmentation, data.seed)
+
+    def train_dataloader(self) -> DataLoader:
+        trainer: Any = self.trainer
+        module = trainer and trainer.lightning_module
+        dataset = self.dataset("train", augmented=not (module and module.closed_form))
+        if trainer is None:
+            return self._loader(dataset, sampler=ViewSampler(dataset, 1, 0, 0, None))
+        # On a resume, Lightning starts the loader before it tells the sampler the epoch.
+        epoch = trainer.fit_loop.epoch_progress.current.processed
+        ranks = trainer.world_size, trainer.global_rank
+        sampler = ViewSampler(dataset, *ranks, epoch, module.n_views)
+        # BatchNorm can't train on a batch of one.
+        lone_last = len(sampler) % self.batch_size == 1 and len(sampler) > 1
+        return self._loader(dataset, sampler=sampler, drop_last=lone_last)
+
+    def val_dataloader(self) -> DataLoader:
+        return self._loader(self.dataset("val"))
+
+    def test_dataloader(self) -> DataLoader:
+        return self._loader(self.dataset("test"))
+
+    def _loader(self, dataset: TileDataset, **options: Any) -> DataLoader:
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        workers = self.num_workers
+        if workers is None and self.trainer and device.type == "cuda":
+            workers = min(_MOST_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
+        # On a CPU, the network has better use for the cores than a loader has.
+        workers = max(workers or 0, 0)
+        return DataLoader(
+            dataset,
+            self.batch_size,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=device.type == "cuda",
+            **options,
+        )

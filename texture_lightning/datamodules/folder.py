@@ -1,0 +1,50 @@
+"""The user's own micrographs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from texture_lightning.data.folder import list_folder
+from texture_lightning.data.table import list_table
+from texture_lightning.data.targets import TargetType
+from texture_lightning.datamodules.base import MicrographDataModule
+from texture_lightning.errors import InputError
+
+
+@dataclass(kw_only=True, eq=False)
+class Folder(MicrographDataModule):
+    """Folders by class and specimen, ready-made train/val/test folders, or a table.
+
+    Args:
+        table: A CSV, TSV or xlsx file with one row a micrograph.
+        target: The table's column to predict; label if not given.
+        target_type: Whether that column holds classes or numbers.
+        path_column: The table's column of file names; path if not given.
+        specimen_column: The table's column of specimens; specimen if not given.
+        pixel_size_column: The table's column of micrometres a pixel; pixel_size if not given.
+        group_by: A column, such as heat or etching batch, to hold out in place of the specimen.
+    """
+
+    table: Path | None = None
+    target: str | None = None
+    target_type: TargetType = "auto"
+    path_column: str | None = None
+    specimen_column: str | None = None
+    pixel_size_column: str | None = None
+    group_by: str | None = None
+
+    def list_micrographs(self) -> pd.DataFrame:
+        columns = {
+            "target": self.target,
+            "path_column": self.path_column,
+            "specimen_column": self.specimen_column,
+            "pixel_size_column": self.pixel_size_column,
+            "group_by": self.group_by,
+        }
+        if self.table is not None:
+            return list_table(self.table, self.root, target_type=self.target_type, **columns)  # type: ignore[arg-type]
+        for key, column in columns.items():
+            if column is not None:
+                raise InputError(f"--data.{key} names a column. Give its table with --data.table.")
+        return list_folder(self.required_root())

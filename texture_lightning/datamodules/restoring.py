@@ -1,0 +1,116 @@
+"""The data of a checkpoint: its own split if the images are unchanged, or else a new test set."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from texture_lightning.checkpoint import ModelCard
+from texture_lightning.data.cache import Cache
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.split_record import (
+    find_recorded,
+    holding,
+    recorded_micrographs,
+    recorded_split,
+)
+from texture_lightning.data.splits import Part, Split
+from texture_lightning.data.survey import fields_of_view, require_scale, survey
+from texture_lightning.data.tiles import TileStore
+from texture_lightning.errors import InputError
+
+
+def restore_data(
+    list_micrographs: Callable[[], pd.DataFrame],
+    root: Path | None,
+    pixel_size: float | None,
+    card: ModelCard,
+    part: Part,
+    seed: int,
+) -> LabelledTiles:
+    """Find a checkpoint's `part` again. Resuming, with "train", needs every micrograph."""
+    cache, source = Cache(), str(root or "The data")
+    stored = recorded_micrographs(card.split)
+    needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
+    listed = _list_or_recall(list_micrographs, root, stored, needed)
+    manifest = survey(listed, card.preparation.data_bar, pixel_size, cache)
+    found = find_recorded(manifest, card.split, source)
+    missing = stored["path"][needed & ~stored["path"].isin(found["path"])]
+    if needed.any() and missing.empty:
+        store = TileStore(found, card.preparation, cache)
+        split = recorded_split(store, card.split)
+        if holding(found, "train").sum() < holding(stored, "train").sum():
+            split.parts[split.parts == "train"] = ""
+        if unknown := (~manifest["digest"].isin(stored["digest"])).sum():
+            split.notes.append(f"{unknown} micrographs that are new since training are left out.")
+        return LabelledTiles(store, card.task, split, seed)
+    changed = f"{len(missing)} of the run's micrographs are missing or changed"
+    if part != "test":
+        if missing.empty:
+            raise InputError("This checkpoint has no validation set. Use test, on new micrographs.")
+        raise InputError(
+            f"In {source}, {changed}, such as {missing.iloc[0]}. Restore them, or give their "
+            "new place with --data.root."
+        )
+    learned = stored["digest"][holding(stored, "train", "val")]
+    if len(seen := manifest["path"][manifest["digest"].isin(learned)]):
+        cause = f"{changed}, such as {missing.iloc[0]}, and it" if len(missing) else "it"
+        raise InputError(
+            f"{source} can't be a test set: {cause} holds {len(seen)} that the checkpoint was "
+            f"trained on, such as {seen.iloc[0]}. Give --data.root a folder of new micrographs"
+            f"{', or restore the data' if len(missing) else ''}."
+        )
+    return _new_test_set(manifest, card, stored, source, seed, cache)
+
+
+def _list_or_recall(
+    list_micrographs: Callable[[], pd.DataFrame],
+    root: Path | None,
+    stored: pd.DataFrame,
+    needed: np.ndarray,
+) -> pd.DataFrame:
+    """A table or database may name training images that are gone, which scoring can do without."""
+    try:
+        return list_micrographs()
+    except InputError:
+        files = stored["path"].map(lambda path: str(Path(root or "", path)))
+        present = files.map(lambda file: Path(file).is_file()).to_numpy()
+        if present.all() or not needed.any() or not present[needed].all():
+            raise
+        return stored.assign(file=files)[present].drop(columns=["digest", "parts"])
+
+
+def _new_test_set(
+    manifest: pd.DataFrame,
+    card: ModelCard,
+    stored: pd.DataFrame,
+    source: str,
+    seed: int,
+    cache: Cache,
+) -> LabelledTiles:
+    task, targets = card.task, manifest["target"]
+    if task.numeric != pd.api.types.is_float_dtype(targets):
+        raise InputError(
+            f"The model predicts {'a number' if task.numeric else 'classes'}, and the target in "
+            f"{source} is of the other kind. Set --data.target or --data.target_type."
+        )
+    if not task.numeric and (strange := sorted(set(targets) - set(task.class_names))):
+        raise InputError(
+            f"{source} has class {strange[0]!r}, but the model knows only "
+            f"{', '.join(task.class_names)}. Rename or remove it."
+        )
+    if task.log_target and (targets <= 0).any():
+        raise InputError(f"The model works on a log scale. Remove targets <= 0 from {source}.")
+    require_scale(manifest, card.preparation, "--data.pixel_size")
+    manifest["field"] = fields_of_view(manifest, card.preparation.data_bar, True, cache)
+    store = TileStore(manifest, card.preparation, cache)
+    before = set(stored["specimen"][holding(stored, "train", "val")])
+    now = set(manifest["specimen"])
+    notes = [f"{source} isn't the run's own data, so all of it is treated as a new test set."]
+    new_specimens = "" not in now | before and now.isdisjoint(before)
+    if not new_specimens:
+        notes.append("Its specimens are unknown or were trained on, so a new one may score lower.")
+    parts = np.full(len(store.table), "test", object)
+    split = Split(parts, "specimen" if new_specimens else "micrograph", "micrograph", notes)
+    return LabelledTiles(store, task, split, seed)

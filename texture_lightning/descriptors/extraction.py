@@ -1,0 +1,116 @@
+"""Features of a store's tiles: cached by micrograph, batched across them, divided among ranks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from texture_lightning.console import progress
+from texture_lightning.data.cache import content_key
+from texture_lightning.data.reader import to_grey
+from texture_lightning.data.tiles import TileStore
+from texture_lightning.descriptors.base import Descriptor
+from texture_lightning.errors import InputError
+from texture_lightning.ranks import divide
+
+_BATCH_PIXELS = 2**22
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """A function from a list of (height, width, channels) tiles to one or more feature arrays.
+
+    Args:
+        name: What the progress bar calls it.
+        keys: Each array's identity in the cache; none to keep nothing. Only the first array is
+            returned. Others are by-products, kept for whoever asks for them next.
+        compute: The function.
+    """
+
+    name: str
+    keys: Sequence[str]
+    compute: Callable[[list[np.ndarray]], Sequence[np.ndarray]]
+
+
+def grey_tiles(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Return (height, width, channels) tiles as descriptors take them."""
+    return [tile[..., 0] if tile.shape[2] == 1 else to_grey(tile) for tile in tiles]
+
+
+def descriptor_extractor(descriptor: Descriptor, keep: bool = True) -> Extractor:
+    """Wrap a descriptor, which is already fitted if it learns."""
+    keys = [descriptor.cache_key()] if keep else []
+    return Extractor(
+        type(descriptor).__name__, keys, lambda tiles: [descriptor.transform(grey_tiles(tiles))]
+    )
+
+
+def extract(store: TileStore, extractor: Extractor, ids: np.ndarray) -> np.ndarray:
+    """Return one row of features for each of the ascending tile `ids`."""
+    return extract_pooled(store, extractor, ids, np.arange(len(ids)))
+
+
+def extract_pooled(
+    store: TileStore, extractor: Extractor, ids: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Like `extract`, but average each run of one micrograph's tiles that share a row number."""
+    tiles = store.table.iloc[ids]
+    places = tiles.groupby("micrograph").indices
+    numbers = tiles["tile"].to_numpy()
+
+    def work(micrographs: Sequence[int]) -> list[np.ndarray]:
+        found = {}
+        for micrograph, features in _features(store, extractor, micrographs):
+            own = places[micrograph]
+            found[micrograph] = average_runs(features[numbers[own]], rows[own])
+        return [found[micrograph] for micrograph in micrographs]
+
+    return np.concatenate(divide(list(places), work))
+
+
+def average_runs(features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Average consecutive features that share a row number."""
+    _, starts, counts = np.unique(rows, return_index=True, return_counts=True)
+    if len(starts) == len(rows):
+        return features
+    return (np.add.reduceat(features, starts) / counts[:, None]).astype(features.dtype)
+
+
+def _features(
+    store: TileStore, extractor: Extractor, micrographs: Sequence[int]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each micrograph with the features of all its tiles, in no fixed order."""
+    waiting: dict[int, list[np.ndarray]] = {}
+    pixels = 0
+    for micrograph in progress(micrographs, extractor.name):
+        keys = _keys(store, extractor, micrograph)
+        if keys and (cached := store.cache.get(keys[0])) is not None:
+            yield micrograph, cached
+            continue
+        waiting[micrograph] = tiles = store.tiles_of(micrograph)
+        pixels += len(tiles) * tiles[0].size
+        if pixels >= _BATCH_PIXELS:
+            yield from _compute(store, extractor, waiting)
+            waiting, pixels = {}, 0
+    if waiting:
+        yield from _compute(store, extractor, waiting)
+
+
+def _compute(
+    store: TileStore, extractor: Extractor, waiting: dict[int, list[np.ndarray]]
+) -> Iterator[tuple[int, np.ndarray]]:
+    try:
+        arrays = extractor.compute([tile for tiles in waiting.values() for tile in tiles])
+    except InputError as error:
+        smallest = min(waiting, key=lambda micrograph: min(waiting[micrograph][0].shape[:2]))
+        raise InputError(f"{store.manifest['path'][smallest]}: {error}") from error
+    start = 0
+    for micrograph, tiles in waiting.items():
+        own = slice(start, start := start + len(tiles))
+        for key, array in zip(_keys(store, extractor, micrograph), arrays, strict=False):
+            store.cache.put(key, array[own])
+        yield micrograph, arrays[0][own]
+
+
+def _keys(store: TileStore, extractor: Extractor, micrograph: int) -> list[str]:
+    return [content_key(key, store.key(micrograph)) for key in extractor.keys]

@@ -1,0 +1,116 @@
+"""A frozen network as a descriptor."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from texture_lightning.data.cache import content_key
+from texture_lightning.descriptors.base import Descriptor
+from texture_lightning.descriptors.extraction import Extractor
+from texture_lightning.descriptors.tiles import Tiles, as_bytes
+from texture_lightning.errors import InputError
+from texture_lightning.hardware import Precision, best_precision
+from texture_lightning.networks.backbone import TileShape
+from texture_lightning.networks.catalogue import build_backbone, check_backbone
+from texture_lightning.networks.encoder import Encoder
+from texture_lightning.networks.inference import encode
+from texture_lightning.networks.pooling import POOLINGS, LastLayer, PoolingName
+
+_NATIVE_SHAPE = (224, 224)
+
+
+class NetworkFeatures(Descriptor):
+    """The pooled activations of a network that isn't trained any further.
+
+    Args:
+        backbone: A backbone's short name, or a timm model.
+        pooling: Any pooling without learned weights. "last" is the first paper's.
+        weights: "pretrained", "random" or a file.
+        device: Where the network runs.
+        precision: None suits the device.
+    """
+
+    def __init__(
+        self,
+        backbone: str = "dinov2_small",
+        pooling: PoolingName = "last",
+        weights: str = "pretrained",
+        device: str = "cpu",
+        precision: Precision | None = None,
+    ) -> None:
+        self.backbone = backbone
+        self.pooling = pooling
+        self.weights = weights
+        self.device = device
+        self.precision = precision
+
+    def transform(self, tiles: Tiles) -> np.ndarray:
+        """Return an (n, features) array for an (n, height, width) stack or a list of tiles."""
+        features = [
+            encode(self._encoder(stack.shape[1:]), list(as_bytes(stack)[..., None]), self._mode())[0]
+            for stack in self._checked_stacks(tiles)
+        ]
+        return np.concatenate(features) if features else super().transform(tiles)
+
+    def extractor(self, tile_shape: TileShape) -> Extractor:
+        """Return an extractor that, unlike `transform`, keeps the colour of the tiles."""
+        self._check_settings()
+        return encoder_extractor(self._encoder(tile_shape), self._mode())
+
+    def cache_key(self) -> str:
+        """Return a hash of the weights themselves, since a file may change under its name."""
+        return self.extractor(_NATIVE_SHAPE).keys[0]
+
+    def _feature_names(self) -> list[str]:
+        width = self._encoder(_NATIVE_SHAPE).pooling.width
+        return [f"{self.backbone}_{self.pooling}_{index}" for index in range(width)]
+
+    def _check_settings(self) -> None:
+        check_backbone(self.backbone)
+        fixed = [name for name, pooling in POOLINGS.items() if not pooling.learns]
+        if self.pooling not in fixed:
+            raise InputError(
+                f"NetworkFeatures can't use pooling {self.pooling!r}. Use {', '.join(fixed)}."
+            )
+
+    def _minimum_size(self) -> int:
+        return 16
+
+    def _mode(self) -> str:
+        return self.precision or best_precision(torch.device(self.device))
+
+    def _encoder(self, tile_shape: tuple[int, ...]) -> Encoder:
+        file = Path(self.weights)
+        written = file.stat().st_mtime_ns if file.is_file() else None
+        return _frozen_encoder(
+            self.backbone, self.weights, written, self.pooling, tile_shape, self.device
+        )
+
+
+def encoder_extractor(encoder: Encoder, precision: str) -> Extractor:
+    """Wrap an encoder with its present weights. The last layer is kept as a by-product."""
+    device = encoder.backbone.mean.device.type
+    backbone = content_key(_digest(encoder.backbone), encoder.backbone.layout, precision, device)
+    last = content_key(backbone, LastLayer.__name__)
+    if isinstance(encoder.pooling, LastLayer):
+        return Extractor("Network", [last], lambda tiles: encode(encoder, tiles, precision))
+    own = content_key(backbone, type(encoder.pooling).__name__, _digest(encoder.pooling))
+    return Extractor("Network", [own, last], lambda tiles: encode(encoder, tiles, precision, True))
+
+
+@lru_cache(maxsize=2)
+def _frozen_encoder(
+    name: str, weights: str, written: int | None, pooling: str, tile_shape: TileShape, device: str
+) -> Encoder:
+    # Random weights are the same for every tile shape and every call.
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        return Encoder(build_backbone(name, weights, tile_shape), pooling).to(device)
+
+
+def _digest(module: nn.Module) -> str:
+    state = module.state_dict()
+    return content_key(repr(module), *(tensor.cpu().numpy() for tensor in state.values()))

@@ -1,0 +1,1 @@
+"""From outputs to prediction tables, and from those to scores and intervals."""

@@ -1,0 +1,51 @@
+"""A descriptor and a classifier, trained on one part of a split and applied to another."""
+
+import numpy as np
+from sklearn.base import clone
+
+from texture_lightning import descriptors
+from texture_lightning.components import Component, build
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.descriptors.base import Descriptor
+from texture_lightning.descriptors.extraction import Extractor, descriptor_extractor, grey_tiles
+from texture_lightning.descriptors.network import NetworkFeatures
+
+# A forest's time and memory grow faster than its accuracy beyond this many rows.
+MOST_TRAINING_TILES = 4000
+_DICTIONARY_TILES = 128
+
+
+def make_descriptor(entry: str | Component) -> Descriptor:
+    """Build a descriptor from its short name or its class_path."""
+    return descriptors.by_name(entry) if isinstance(entry, str) else build(entry, Descriptor)
+
+
+def fitted_extractor(descriptor: Descriptor, data: LabelledTiles, keep: bool = True) -> Extractor:
+    """Return a descriptor's extractor. One that learns sees training tiles only.
+
+    Args:
+        descriptor: Left as it is.
+        data: The tiles and their split.
+        keep: Whether features that depend on the split are cached too.
+    """
+    if isinstance(descriptor, NetworkFeatures):
+        return descriptor.extractor(data.store.tile(0).shape[:2])  # type: ignore[arg-type]
+    if not descriptor.learns:
+        return descriptor_extractor(descriptor)
+    ids = np.random.default_rng(data.seed).permutation(data.split.ids("train"))[:_DICTIONARY_TILES]
+    tiles = grey_tiles([data.store.tile(tile_id) for tile_id in ids])
+    return descriptor_extractor(clone(descriptor).fit(tiles), keep)
+
+
+def training_sample(data: LabelledTiles) -> np.ndarray:
+    """Return the training tiles, or a seeded sample of every class where they are too many."""
+    ids = data.split.ids("train")
+    if len(ids) <= MOST_TRAINING_TILES:
+        return ids
+    # Whole micrographs, since features are computed a micrograph at a time.
+    tiles = data.store.table.iloc[ids]
+    order = np.random.default_rng(data.seed).random(len(data.store.manifest))[tiles["micrograph"]]
+    strata = np.zeros(len(ids)) if data.task.numeric else data.targets[ids]
+    by_class = tiles.assign(order=order).groupby(strata)["order"]
+    quota = by_class.transform("size") * MOST_TRAINING_TILES / len(ids)
+    return ids[by_class.rank(method="first") <= np.ceil(quota)]

@@ -1,0 +1,111 @@
+"""The prediction table, which every method writes and every score is read from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from texture_lightning.data.groups import Level, groups_at
+from texture_lightning.data.task import Task
+
+RUN_COLUMNS = ["method", "held_out", "split"]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a method says of some tiles.
+
+    Args:
+        values: (tiles, outputs) probabilities or logits, or numbers on the modelled scale.
+        logits: Whether `values` are logits. A micrograph's are the mean of its tiles' either way.
+        margin: Half the width of a number's 95% prediction interval, on the modelled scale.
+    """
+
+    values: np.ndarray
+    logits: bool = False
+    margin: float = np.nan
+
+
+def verdicts(outputs: Outputs, task: Task) -> pd.DataFrame:
+    """Return `prediction` with `p_<class>`, or with `low` and `high`, for each row of outputs."""
+    values = outputs.values.astype(float)
+    if task.numeric:
+        offsets = {"prediction": 0, "low": -outputs.margin, "high": outputs.margin}
+        return pd.DataFrame({name: task.decode(values[:, 0] + by) for name, by in offsets.items()})
+    probabilities = softmax(values, axis=1) if outputs.logits else values
+    table = pd.DataFrame(probabilities, columns=task.probability_columns)
+    table.insert(0, "prediction", task.decode(probabilities.argmax(axis=1)))
+    return table
+
+
+def prediction_table(
+    tiles: pd.DataFrame,
+    ids: np.ndarray,
+    outputs: Outputs,
+    task: Task,
+    method: str,
+    held_out: Level,
+    split: str = "test",
+    repeat: int = 0,
+    fold: int = 0,
+) -> pd.DataFrame:
+    """Tabulate a method's outputs for the tiles `ids` of a tile table, and for their micrographs.
+
+    Beyond the columns that are saved, `group` numbers the independent groups that intervals
+    count, and `id` is the tile's id, or that of the micrograph's first tile.
+    """
+    # Tiles of one field aren't independent, even when they are held out one by one.
+    groups = groups_at(tiles, "specimen" if held_out == "specimen" else "micrograph")
+    rows = tiles.iloc[ids].assign(group=groups[ids], id=ids).astype({"tile": "Int64"})
+    values = outputs.values
+    if held_out != "tile":
+        means = pd.DataFrame(values).groupby(rows["micrograph"].to_numpy(), sort=False).mean()
+        whole = rows.drop_duplicates("micrograph").assign(tile=pd.NA).astype({"tile": "Int64"})
+        rows, values = pd.concat([whole, rows]), np.concatenate([means, values])
+    rows = rows.reset_index(drop=True)
+    run = {"method": method, "held_out": held_out, "split": split, "repeat": repeat, "fold": fold}
+    table = pd.concat(
+        [
+            pd.DataFrame(run, index=rows.index),
+            rows[["path", "tile", "specimen", "target"]],
+            verdicts(Outputs(values, outputs.logits, outputs.margin), task),
+            rows[["group", "id"]],
+        ],
+        axis=1,
+    )
+    if task.numeric and held_out != "tile":
+        # The margin is measured on whole micrographs, and would be too narrow for a tile.
+        table.loc[table["tile"].notna(), ["low", "high"]] = np.nan
+    return table
+
+
+def saved_columns(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Return a prediction table as `predictions.csv` holds it."""
+    return predictions.drop(columns=["group", "id"])
+
+
+def headline_unit(held_out: str) -> Level:
+    """Return what the leading score counts."""
+    return "tile" if held_out == "tile" else "micrograph"
+
+
+def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
+    """Return one row for each tile, micrograph or single-target specimen, in each repeat."""
+    if unit == "tile":
+        return predictions[predictions["tile"].notna()]
+    micrographs = predictions[predictions["tile"].isna()]
+    if unit == "micrograph":
+        return micrographs
+    keys = ["repeat", "specimen"]
+    pure = micrographs[micrographs.groupby(keys)["target"].transform("nunique") == 1]
+    first = pure.drop_duplicates(keys)[[*keys, "target", "group"]].reset_index(drop=True)
+    means = member_values(pure, task).groupby([pure[key] for key in keys], sort=False).mean()
+    return pd.concat([first, verdicts(Outputs(means.to_numpy()), task)], axis=1)
+
+
+def member_values(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """Return what is averaged over a specimen's micrographs: probabilities, or modelled values."""
+    if task.numeric:
+        return pd.DataFrame(task.encode(rows["prediction"]), index=rows.index)
+    return rows[task.probability_columns]

@@ -1,0 +1,273 @@
+"""The one LightningModule."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torchmetrics import MetricCollection
+from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
+from torchmetrics.regression import MeanAbsoluteError
+
+from texture_lightning.checkpoint import ModelCard, build_network
+from texture_lightning.components import Component
+from texture_lightning.data.dataset import Batch
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.splits import Part
+from texture_lightning.descriptors.extraction import extract
+from texture_lightning.descriptors.network import encoder_extractor
+from texture_lightning.errors import InputError
+from texture_lightning.evaluation.closed_form import (
+    ClassWeighting,
+    calibrate,
+    class_weights,
+    fit_head,
+    head_outputs,
+    learn_familiar,
+)
+from texture_lightning.evaluation.predictions import Outputs
+from texture_lightning.networks.catalogue import check_backbone
+from texture_lightning.networks.encoder import Freeze
+from texture_lightning.networks.pooling import PoolingName
+from texture_lightning.networks.prefix_memo import PrefixMemo
+from texture_lightning.networks.texture_network import TextureNetwork
+from texture_lightning.optimisation import build_optimisation
+from texture_lightning.ranks import gather
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The latest pass over validation or test tiles: each tile once, from all ranks."""
+
+    part: Part
+    ids: np.ndarray
+    features: np.ndarray
+    outputs: Outputs
+
+
+class TextureModule(LightningModule):
+    """A pretrained backbone, texture pooling and a linear head. The defaults are recommended.
+
+    Args:
+        backbone: alexnet, vgg19, googlenet, resnet18, resnet50, mobilenet_v2, efficientnet_b0,
+            shufflenet_v2, dinov2_small, or any timm model.
+        weights: pretrained, random, or a file with the backbone's state dict.
+        freeze: all, partial (all but the last two blocks), none, or how many leading blocks.
+        pooling: How the backbone's maps become one vector.
+        solve_head: Solve the head in closed form before any training, and keep the BatchNorm
+            statistics it was solved with. Otherwise it starts at random, as in the first paper.
+        class_weighting: Whether each class counts the same, or each tile.
+        learning_rate: For whatever is trained by gradient; 3e-5 if not given.
+        optimizer: A torch optimiser's class_path and init_args; Adam if not given.
+        scheduler: A torch scheduler's class_path and init_args, stepped each epoch.
+        views: Augmented views of each tile when leading blocks are frozen, which then run once
+            for each. Null gives a new view each epoch.
+    """
+
+    network: TextureNetwork
+    card: ModelCard
+    evaluation: Evaluation
+
+    def __init__(
+        self,
+        backbone: str = "dinov2_small",
+        weights: str = "pretrained",
+        freeze: Freeze = "all",
+        pooling: PoolingName = "multi-depth",
+        solve_head: bool = True,
+        class_weighting: ClassWeighting = "balanced",
+        learning_rate: float | None = None,
+        optimizer: Component | None = None,
+        scheduler: Component | None = None,
+        views: int | None = 4,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        check_backbone(backbone)
+        self._optimisation = optimizer, scheduler, learning_rate
+        build_optimisation([nn.Parameter()], *self._optimisation)  # a typo shouldn't wait
+        if views is not None and views < 1:
+            raise InputError(f"--model.views is {views}. Use 1 or more, or null.")
+        self.settings: dict[str, Any] = {}
+        self._restored = False
+        self._memo = PrefixMemo()
+        self._seen: list[tuple[np.ndarray, np.ndarray]] = []
+
+    @property
+    def data(self) -> LabelledTiles:
+        return self.trainer.datamodule.data  # type: ignore[attr-defined]
+
+    @property
+    def closed_form(self) -> bool:
+        """Whether solving the head leaves nothing to learn."""
+        return self.hparams["solve_head"] and not self.network.encoder.learns
+
+    @property
+    def n_views(self) -> int | None:
+        """How many views of a tile training cycles through, if it reuses a frozen prefix."""
+        return self.hparams["views"] if self.network.encoder.n_frozen else None
+
+    def build(self, card: ModelCard, weights: str | None = None) -> None:
+        """Create the network for the data that `card` describes."""
+        self.card = card
+        self.network = build_network(self.hparams, card, weights or self.hparams["weights"])
+        # Random weights have no statistics worth keeping, nor features worth solving a head on.
+        from_scratch = self.hparams["weights"] == "random" and self.network.encoder.learns
+        self.network.encoder.fixed_statistics = self.hparams["solve_head"] and not from_scratch
+        self.network.train()
+
+    def solve(self, data: LabelledTiles, precision: str) -> None:
+        """Fit the head to the training tiles, in closed form."""
+        extractor = encoder_extractor(self.network.encoder, precision)
+        weighting = self.hparams["class_weighting"]
+        self.card.calibrated_on = fit_head(self.network.head, extractor, data, weighting)
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self.network(tiles)
+
+    def setup(self, stage: str) -> None:
+        if not hasattr(self, "network"):
+            self.build(ModelCard.of(self.data))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(self.card.entries(), settings=self.settings)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        card = ModelCard.read(checkpoint)
+        if hasattr(self, "network") and _same_shape(card, self.card):
+            self.card = card
+        else:
+            self.build(card, "random")
+        self.settings = self.settings or checkpoint["settings"]
+        self._restored, self._memo = True, PrefixMemo()
+
+    def configure_optimizers(self) -> Any:
+        trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        optimizer, scheduler = build_optimisation(trainable, *self._optimisation)
+        if self.closed_form:
+            # Lightning writes no checkpoint without a step, so one is taken that changes nothing.
+            return torch.optim.SGD(trainable, lr=0)
+        if scheduler is None:
+            return optimizer
+        return [optimizer], [{"scheduler": scheduler, "monitor": "val/loss", "strict": False}]
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """Left to `on_train_epoch_end`: Lightning steps a plateau after the checkpoint is saved."""
+
+    def on_fit_start(self) -> None:
+        data = self.data
+        if self._restored:
+            return
+        if self.network.encoder.fixed_statistics:
+            self.solve(data, self.trainer.precision)
+        elif data.task.numeric:
+            trained = data.train_targets
+            self.network.head.assign(target_centre=trained.mean(), target_scale=trained.std() or 1)
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        # Dropout then depends on the step alone, so a resumed run repeats it.
+        entropy = np.random.SeedSequence([self.data.seed, self.global_step, self.global_rank])
+        torch.manual_seed(int(entropy.generate_state(1)[0]))
+
+    def on_train_start(self) -> None:
+        self._train_metrics = self._metrics("train/")
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        raw = self.network.head.raw(self._features(batch))
+        loss = self._loss(raw, batch.targets)
+        if not loss.isfinite():
+            raise InputError("The training loss isn't finite. Lower --model.learning_rate.")
+        self.trainer.should_stop |= self.closed_form
+        self._train_metrics.update(*self._for_metrics(raw.detach(), batch.targets))
+        size = len(batch.ids)
+        self.log("train/loss", loss, True, on_step=False, on_epoch=True, sync_dist=True, batch_size=size)
+        return loss
+
+    def on_train_epoch_end(self) -> None:
+        self.log_dict(self._train_metrics.compute(), sync_dist=True)
+        self._train_metrics.reset()
+        scheduler: Any = self.lr_schedulers()
+        if isinstance(scheduler, ReduceLROnPlateau):
+            scheduler.step(self.trainer.callback_metrics["val/loss"])
+        elif scheduler is not None:
+            scheduler.step()
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        # A frozen encoder's features come from the cache instead, all at once.
+        if self.network.encoder.learns:
+            self._seen.append((batch.ids.cpu().numpy(), self._features(batch).cpu().numpy()))
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self.validation_step(batch, batch_idx)
+
+    def on_validation_epoch_end(self) -> None:
+        self._evaluate("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._evaluate("test")
+
+    def _features(self, batch: Batch) -> Tensor:
+        encoder = self.network.encoder
+        if self.n_views is None or self.trainer.state.fn != "fit":
+            return encoder(batch.tiles)
+        keys = list(zip(batch.ids.tolist(), batch.views.tolist(), strict=True))
+        return encoder.suffix(self._memo.fetch(keys, batch.tiles, encoder.prefix))
+
+    def _evaluate(self, part: Part) -> None:
+        data, head = self.data, self.network.head
+        if self.network.encoder.learns:
+            seen = [batch for rank in gather(self._seen) for batch in rank]
+            ids, features = map(np.concatenate, zip(*seen, strict=True))
+            # The distributed sampler pads with repeats.
+            ids, first = np.unique(ids, return_index=True)
+            features, self._seen = features[first], []
+        else:
+            ids = data.split.ids(part)
+            extractor = encoder_extractor(self.network.encoder, self.trainer.precision)
+            features = extract(data.store, extractor, ids)
+        raw = head.raw(torch.tensor(features, device=self.device))
+        if self.trainer.state.fn == "fit" and not self.closed_form:
+            rows, level = data.store.table.iloc[ids], data.split.val_level
+            calibrate(head, raw.cpu().numpy(), rows, data.task, level)
+            learn_familiar(head, features, rows, level)
+            self.card.calibrated_on = level
+        self.evaluation = Evaluation(part, ids, features, head_outputs(head, features, data.task))
+        targets = torch.tensor(data.targets[ids], device=self.device)
+        metrics = self._metrics(f"{part}/", sync_on_compute=False)
+        metrics.update(*self._for_metrics(raw, targets))
+        scores = {f"{part}/loss": self._loss(raw, targets), **metrics.compute()}
+        # The pass that follows training would otherwise add the best epoch to the curves' end.
+        self.log_dict(scores, True, self.trainer.state.fn != "validate", sync_dist=True)
+
+    def _loss(self, raw: Tensor, targets: Tensor) -> Tensor:
+        data, head = self.data, self.network.head
+        if data.task.numeric:
+            return F.mse_loss(raw[:, 0], (targets - head.target_centre) / head.target_scale)
+        weights = class_weights(data.train_targets, data.task, self.hparams["class_weighting"])
+        return F.cross_entropy(raw, targets, torch.from_numpy(weights).to(raw))
+
+    def _metrics(self, prefix: str, **options: Any) -> MetricCollection:
+        task = self.card.task
+        if task.numeric:
+            metrics: dict[str, Any] = {"mae": MeanAbsoluteError(**options)}
+        else:
+            metrics = {
+                "accuracy": MulticlassAccuracy(task.n_outputs, average="micro", **options),
+                "macro_f1": MulticlassF1Score(task.n_outputs, **options),
+            }
+        return MetricCollection(metrics, prefix=prefix).to(self.device)
+
+    def _for_metrics(self, raw: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        task, head = self.card.task, self.network.head
+        if not task.numeric:
+            return raw, targets
+        values = raw[:, 0] * head.target_scale + head.target_centre
+        return (values.exp(), targets.exp()) if task.log_target else (values, targets)
+
+
+def _same_shape(one: ModelCard, other: ModelCard) -> bool:
+    return (one.task, one.preparation) == (other.task, other.preparation)

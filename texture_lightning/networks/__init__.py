@@ -1,0 +1,1 @@
+"""Backbones, pooling and the head, as plain `nn.Module`s."""

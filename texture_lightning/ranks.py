@@ -1,0 +1,35 @@
+"""Dividing work among the processes of a distributed run. One process simply does it all."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def _group() -> Any:
+    # A program that never imported torch has no process group, and shouldn't pay for the import.
+    distributed = sys.modules.get("torch.distributed")
+    running = distributed and distributed.is_available() and distributed.is_initialized()
+    return distributed if running else None
+
+
+def gather(value: T) -> list[T]:
+    """Return every rank's value, on every rank. All ranks must call it."""
+    group = _group()
+    if group is None:
+        return [value]
+    values = [value] * group.get_world_size()
+    group.all_gather_object(values, value)
+    return values
+
+
+def divide(items: Sequence[T], work: Callable[[Sequence[T]], list[R]]) -> list[R]:
+    """Run `work` on this rank's share of `items`, and return all ranks' results in item order."""
+    group = _group()
+    if group is None:
+        return work(items)
+    size = group.get_world_size()
+    shares = gather(work(items[group.get_rank() :: size]))
+    return [shares[index % size][index // size] for index in range(len(items))]

@@ -1,0 +1,31 @@
+"""The table that a run ends with."""
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+
+from texture_lightning.data.task import Task
+from texture_lightning.evaluation.scores import headline_metric, headlines
+from texture_lightning.report.formats import METRIC_NAMES, basis, number, with_interval
+
+_PARTS = {"val": "Validation", "test": "Test"}
+
+
+def results_table(results: pd.DataFrame, task: Task) -> Table:
+    """Set the methods of one level and split side by side."""
+    metric = headline_metric(task)
+    others = ["mae"] if task.numeric else ["macro_f1", "auroc"]
+    leading = headlines(results, metric)
+    first = leading.iloc[0]
+    title = f"{_PARTS[first['split']]}, {first['held_out']}s held out: {basis(first)}"
+    table = Table("Method", f"{METRIC_NAMES[metric]} (95% interval)", title=title, box=box.SIMPLE)
+    columns = {METRIC_NAMES[name]: headlines(results, name) for name in others}
+    if first["unit"] != "tile":
+        columns["On tiles"] = results[(results["unit"] == "tile") & (results["metric"] == metric)]
+    for name in columns:
+        table.add_column(name, justify="right")
+    for _, row in leading.iterrows():
+        own = (column[column["method"] == row["method"]].iloc[0] for column in columns.values())
+        cells = (number(cell["value"], cell["metric"]) for cell in own)
+        table.add_row(row["method"], with_interval(row), *cells)
+    return table
