@@ -1,6 +1,6 @@
 """Time each descriptor beside its peers, and print the results as Markdown tables.
 
-    python -m benchmarks.descriptors [--only glcm,lbp]
+    python benchmarks/descriptors.py [--only glcm,lbp]
 
 Each descriptor runs in two fresh processes: the first compiles its kernels, the second finds them
 on disk. The exit status is 1 if any output disagrees with its peer's.
@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import cv2
@@ -51,7 +52,7 @@ class Peer(NamedTuple):
 
 def peers_of(name: str, descriptor: Any) -> list[Peer]:
     # Imported late, since it loads torch, which would count in the others' memory.
-    from benchmarks import descriptor_peers as peers
+    peers = import_module("benchmarks.descriptor_peers" if __package__ else "descriptor_peers")
 
     if name == "textons":
         run = partial(peers.textons, means=peers.kmeans_at(descriptor.textons_))

@@ -21,14 +21,15 @@ def test_a_filter_matches_scikit_images():
     np.testing.assert_allclose(found, expected - expected.mean(), atol=1e-7)
 
 
-@pytest.mark.parametrize("shape", [(80, 80), (17, 95), (250, 245)])
+@pytest.mark.parametrize("shape", [(80, 80), (8, 56), (17, 95), (330, 245)])
 def test_it_matches_opencv(texture, shape):
     tile = texture(*shape)
     np.testing.assert_allclose(Gabor().transform([tile])[0], gabor_opencv(tile), rtol=1e-4)
 
 
-def test_other_settings_match_direct_convolution(texture):
-    tile, expected = texture(20, 25), []
+@pytest.mark.parametrize("shape", [(20, 25), (24, 32)])
+def test_other_settings_match_direct_convolution(texture, shape):
+    tile, expected = texture(*shape), []
     for bank in gabor_filters(2, 3, 0.15, 0.3):
         for weights in bank.filters:
             magnitude = np.abs(signal.convolve2d(tile, weights, "same", "symm"))

@@ -8,8 +8,6 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from texture_lightning.descriptors.parallel import spans
-
 # Lengths with few odd factors transform fastest.
 _FAST_LENGTHS = sorted(odd << power for odd in (1, 3, 5, 7, 9, 15) for power in range(3, 12))
 _BLOCK_SIDE = 320
@@ -30,13 +28,14 @@ class FilterBank:
 def blocks(stack: np.ndarray, radius: int) -> list[np.ndarray]:
     """Cut tiles into overlapping blocks whose valid convolutions make up the tiles' own."""
     overlap = 2 * radius
-    longest = max(_BLOCK_SIDE - overlap, overlap)
-    rows, columns = (spans(length - overlap, longest) for length in stack.shape[1:])
-    return [
-        stack[:, down.start : down.stop + overlap, across.start : across.stop + overlap]
-        for down in rows
-        for across in columns
-    ]
+    side = max(_BLOCK_SIDE, _fast_length(2 * overlap))
+    tops, lefts = (range(0, length - overlap, side - overlap) for length in stack.shape[1:])
+    return [stack[:, top : top + side, left : left + side] for top in tops for left in lefts]
+
+
+def is_fast(height: int, width: int) -> bool:
+    """Tell whether a tile is one block whose transform needs no padding."""
+    return all(side <= _BLOCK_SIDE and side in _FAST_LENGTHS for side in (height, width))
 
 
 def convolve(images: torch.Tensor, bank: FilterBank) -> Iterator[torch.Tensor]:
@@ -45,7 +44,7 @@ def convolve(images: torch.Tensor, bank: FilterBank) -> Iterator[torch.Tensor]:
     One filter at a time keeps the work in the cache.
     """
     _, height, width = images.shape
-    rows, columns = (_FAST_LENGTHS[bisect_left(_FAST_LENGTHS, n)] for n in (height, width))
+    rows, columns = _fast_length(height), _fast_length(width)
     padded = images.new_zeros((len(images), rows, columns), dtype=torch.complex64)
     padded[:, :height, :width] = images
     spectrum, product = torch.fft.fft2(padded), padded
@@ -53,6 +52,10 @@ def convolve(images: torch.Tensor, bank: FilterBank) -> Iterator[torch.Tensor]:
         torch.mul(spectrum, filter_spectrum, out=product)
         response = torch.fft.ifft2(product, norm="forward")
         yield response[:, 2 * bank.radius : height, 2 * bank.radius : width]
+
+
+def _fast_length(length: int) -> int:
+    return _FAST_LENGTHS[bisect_left(_FAST_LENGTHS, length)]
 
 
 @lru_cache(maxsize=32)

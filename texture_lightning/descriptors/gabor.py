@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve
+from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve, is_fast
+from texture_lightning.descriptors.mirrored import mirrored_sums
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_number, check_whole
-from texture_lightning.descriptors.torch_base import TorchDescriptor
+from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 from texture_lightning.errors import InputError
 
 _HALF_PEAK = 2 * math.log(2)
@@ -69,32 +70,33 @@ class Gabor(TorchDescriptor):
             for statistic in ("mean", "std")
         ]
 
-    def _banks(self) -> list[FilterBank]:
+    def _banks(self) -> tuple[FilterBank, ...]:
         return gabor_filters(self.scales, self.angles, self.lowest, self.highest)
 
     def _describe(self, stack: np.ndarray) -> np.ndarray:
-        banks = self._banks()
-        widest = banks[-1].radius
-        mirrored = np.pad(stack, [(0, 0), (widest, widest), (widest, widest)], "symmetric")
-
-        def sums(block: np.ndarray) -> np.ndarray:
-            _, height, width = block.shape
-            # The filters ignore a constant; without one, a flat tile gives exact zeros.
-            levels = self._tensor(np.subtract(block, block[:, :1, :1], dtype=np.float32))
-            found = []
-            for bank in banks:
-                spare = widest - bank.radius
-                needed = levels[:, spare : height - spare, spare : width - spare]
-                found += [_magnitude_sums(r.cpu().numpy()) for r in convolve(needed, bank)]
-            return np.stack(found, axis=2)
-
-        mean, square = parallel_sum(sums, blocks(mirrored, widest)) / stack[0].size
+        if self._is_on_cpu() and is_fast(*stack.shape[1:]):
+            sums = mirrored_sums(_without_offset(stack), self._banks())
+        else:
+            sums = np.dstack([self._padded_sums(stack, bank) for bank in self._banks()])
+        mean, square = sums.reshape(2, len(stack), -1) / stack[0].size
         deviation = np.sqrt(np.maximum(square - mean**2, 0))
         return np.stack([mean, deviation], axis=2).reshape(len(stack), -1)
 
+    def _padded_sums(self, stack: np.ndarray, bank: FilterBank) -> np.ndarray:
+        """Return one scale's part of `mirrored_sums`, block by block, for any size and device."""
+
+        def sums(block: np.ndarray) -> np.ndarray:
+            responses = convolve(to_tensor(_without_offset(block), self.device), bank)
+            return np.dstack([_magnitude_sums(response.cpu().numpy()) for response in responses])
+
+        margins = [(0, 0), (bank.radius, bank.radius), (bank.radius, bank.radius)]
+        return parallel_sum(sums, blocks(np.pad(stack, margins, "symmetric"), bank.radius))
+
 
 @lru_cache(maxsize=4)
-def gabor_filters(scales: int, angles: int, lowest: float, highest: float) -> list[FilterBank]:
+def gabor_filters(
+    scales: int, angles: int, lowest: float, highest: float
+) -> tuple[FilterBank, ...]:
     """Return a bank with one filter an angle for each scale, finest first.
 
     At scale m a filter is a^m times a unit-area Gaussian times exp(2 pi i U x'), where a is the
@@ -118,7 +120,7 @@ def gabor_filters(scales: int, angles: int, lowest: float, highest: float) -> li
         exponent = -((x / sigma_x) ** 2 + (y / sigma_y) ** 2) / 2 + 2j * np.pi * frequency * x
         filters = ratio**scale * np.exp(exponent) / (2 * np.pi * sigma_x * sigma_y)
         banks.append(FilterBank(filters - filters.mean(axis=(1, 2), keepdims=True)))
-    return banks
+    return tuple(banks)
 
 
 def gaussian_widths(frequency: float, ratio: float, angles: int) -> tuple[float, float]:
@@ -130,6 +132,11 @@ def gaussian_widths(frequency: float, ratio: float, angles: int) -> tuple[float,
         / math.sqrt(_HALF_PEAK - (_HALF_PEAK * sigma_u / frequency) ** 2)
     )
     return 1 / (2 * math.pi * sigma_u), 1 / (2 * math.pi * sigma_v)
+
+
+def _without_offset(stack: np.ndarray) -> np.ndarray:
+    """The filters ignore a constant, and without one a flat tile gives exact zeros."""
+    return np.subtract(stack, stack[:, :1, :1], dtype=np.float32)
 
 
 @kernel

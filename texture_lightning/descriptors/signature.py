@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import torch
 
 from texture_lightning.descriptors.hidden_layer import double_gram, single_gram
 from texture_lightning.descriptors.parallel import parallel_sum
 from texture_lightning.descriptors.rings import WINDOWS, aligned_rings
 from texture_lightning.descriptors.settings import check_choices, check_wholes
 from texture_lightning.descriptors.tiles import strips
-from texture_lightning.descriptors.torch_base import TorchDescriptor
+from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 
 _PENALTY = 0.001
 _MOST_PIXELS_KEPT = 2**24
@@ -91,9 +90,11 @@ class RandomizedSignature(TorchDescriptor):
 
             def double(band: int) -> np.ndarray:
                 arrays = (rings(band)[0], means, weights)
-                return double_gram(*(self._tensor(array[needs_double]) for array in arrays))
+                return double_gram(
+                    *(to_tensor(array[needs_double], self.device) for array in arrays)
+                )
 
-            if torch.device(self.device).type == "cpu":
+            if self._is_on_cpu():
                 features, error_gain = _ridge(parallel_sum(single, range(len(bands))), means[:, -1])
                 needs_double = error_gain > _MOST_ERROR_GAIN
             if needs_double.any():

@@ -14,7 +14,7 @@ from texture_lightning.descriptors.grey import mean_and_deviation
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_whole
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
-from texture_lightning.descriptors.torch_base import TorchDescriptor
+from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 from texture_lightning.errors import InputError
 
 _SIGMA_TAU = [(2, 1), (4, 1), (4, 2), (6, 1), (6, 2), (6, 3), (8, 1), (8, 2), (8, 3)]
@@ -126,7 +126,9 @@ class Textons(TorchDescriptor):
         pixels = (height - 2 * _RADIUS) * (width - 2 * _RADIUS)
         responses = np.empty((tiles, _FILTERS + 1, pixels), np.float32)
         squares = np.full((tiles, pixels), 1e-24, np.float32)  # not 0, which has no gain
-        for pair, response in enumerate(convolve(self._tensor(standard), _paired_filters())):
+        for pair, response in enumerate(
+            convolve(to_tensor(standard, self.device), _paired_filters())
+        ):
             _unpair(response.cpu().numpy(), 2 * pair, responses, squares)
         lengths = np.sqrt(squares, out=squares)
         return responses, np.log1p(lengths / _WEBER_CONSTANT) / lengths

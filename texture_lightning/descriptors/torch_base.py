@@ -41,6 +41,11 @@ class TorchDescriptor(Descriptor):
         finally:
             torch.set_num_threads(threads)
 
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        torch.get_num_threads()  # makes a new thread adopt the limit before it reaches MKL
-        return torch.from_numpy(array).to(self.device)
+    def _is_on_cpu(self) -> bool:
+        return torch.device(self.device).type == "cpu"
+
+
+def to_tensor(array: np.ndarray, device: str) -> torch.Tensor:
+    """Hand an array to torch, from any thread."""
+    torch.get_num_threads()  # a new thread adopts torch's limit here; an FFT alone would ignore it
+    return torch.from_numpy(array).to(device)
