@@ -35,7 +35,7 @@ _GUISES: tuple[Callable[[Sketch], Sketch], ...] = (
 )
 _DISGUISED_KEYPOINTS = 80
 # The index sets the search's memory, so a large set gives it fewer keypoints of each image.
-_KEYPOINT_BUDGET = 5_000_000
+_KEYPOINT_BUDGET = 6_000_000
 _FEWEST_KEYPOINTS = 200
 
 
