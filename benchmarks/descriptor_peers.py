@@ -11,6 +11,7 @@ import pywt
 from scipy import ndimage, signal
 from skimage import feature, measure
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 from texture_lightning.descriptors.gabor import gabor_filters
 from texture_lightning.descriptors.signature import hidden_weights
@@ -69,8 +70,9 @@ def textons(
 
 
 def kmeans_at(centres: np.ndarray) -> KMeans:
-    """Return a fitted k-means with these centres."""
-    return KMeans(len(centres), init=centres, n_init=1).fit(centres)
+    """Return a fitted k-means with these centres, which predicts on one thread."""
+    with threadpool_limits(1):  # it keeps the thread count that it was fitted with
+        return KMeans(len(centres), init=centres, n_init=1).fit(centres)
 
 
 def gabor_opencv(tile: np.ndarray) -> np.ndarray:
@@ -136,8 +138,8 @@ def tourist_numpy(tile: np.ndarray) -> np.ndarray:
     height, width = tile.shape
     rows, columns = np.indices(tile.shape, np.int32).reshape(2, -1, 1)
     # Staying put, then the neighbours clockwise from north.
-    rows = rows + np.int32([0, -1, -1, 0, 1, 1, 1, 0, -1])
-    columns = columns + np.int32([0, 0, 1, 1, 1, 0, -1, -1, -1])
+    rows = rows + np.array([0, -1, -1, 0, 1, 1, 1, 0, -1], np.int32)
+    columns = columns + np.array([0, 0, 1, 1, 1, 0, -1, -1, -1], np.int32)
     is_inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
     targets = np.where(is_inside, rows * width + columns, 0)
     levels = tile.ravel().astype(np.int16)

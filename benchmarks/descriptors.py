@@ -31,6 +31,7 @@ NAMES = [name for name in SHORT_NAMES if name != "network"]
 # Height, width and the number of tiles that are described in one call.
 SIZES = {"80x80": (80, 80, 256), "224x224": (224, 224, 32), "2048x1536": (1536, 2048, 1)}
 SECONDS_A_TIMING = 0.25
+SLOW_SECONDS = 1.5
 DISAGREES = "DISAGREES"
 HEADERS = {
     "One thread, ms a tile": "Size | Peer | Product | Peer's time | Ratio | Target | Difference",
@@ -78,10 +79,11 @@ def peers_of(name: str, descriptor: Any) -> list[Peer]:
 def make_tiles(height: int, width: int, count: int) -> np.ndarray:
     """Return noise with detail at several scales, roughly as in a micrograph."""
     random = np.random.default_rng(0)
-    rows, image = height * count, np.float32(128)
+    rows = height * count
+    image = np.full((rows, width), 128, np.float32)
     for grain, contrast in [(1, 8), (4, 24), (16, 32)]:
         noise = random.standard_normal((rows // grain, width // grain), np.float32)
-        image = image + contrast * cv2.resize(noise, (width, rows), interpolation=cv2.INTER_CUBIC)
+        image += contrast * cv2.resize(noise, (width, rows), interpolation=cv2.INTER_CUBIC)
     return image.clip(0, 255).astype(np.uint8).reshape(count, height, width)
 
 
@@ -92,11 +94,10 @@ def time_once(function: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def time_best(function: Callable[[], Any]) -> tuple[float, Any]:
-    """Return the least time of as many calls as fit in `SECONDS_A_TIMING`, and the result."""
-    runs = [time_once(function)]
-    while sum(seconds for seconds, _ in runs) < SECONDS_A_TIMING and len(runs) < 100:
-        runs.append((time_once(function)[0], None))
-    return min(seconds for seconds, _ in runs), runs[0][1]
+    """Return the least time of several calls, and the result. A very slow call runs once."""
+    first, result = time_once(function)
+    repeats = 0 if first > SLOW_SECONDS else int(np.clip(SECONDS_A_TIMING / first, 1, 100))
+    return min([first, *(time_once(function)[0] for _ in range(repeats))]), result
 
 
 @contextmanager
@@ -170,7 +171,7 @@ def main() -> int:
     if unknown := set(names) - set(NAMES):
         parser.error(f"unknown descriptor {', '.join(unknown)}; choose from {', '.join(NAMES)}")
 
-    tables = defaultdict(list)
+    tables: dict[str, list[list[str]]] = defaultdict(list)
     for name in names:
         print(f"Timing {name}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as kernels:

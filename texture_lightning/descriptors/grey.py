@@ -38,7 +38,7 @@ def power_sums(stack: np.ndarray) -> np.ndarray:
     sums = np.empty((2, len(stack)), np.int64)
     for index in range(len(stack)):
         levels = stack[index].ravel()
-        total = squares = 0
+        total = squares = np.int64(0)
         for x in range(len(levels)):
             level = np.int64(levels[x])
             total += level

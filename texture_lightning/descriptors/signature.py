@@ -40,6 +40,8 @@ class RandomizedSignature(TorchDescriptor):
         (2, 60)
     """
 
+    _batch_pixels = 2**17
+
     def __init__(
         self,
         hidden: Sequence[int] = (19, 39),
@@ -124,6 +126,7 @@ def hidden_weights(neurons: int, inputs: int) -> np.ndarray:
     values = [size + 1]
     for _ in range(size - 1):
         values.append(((size + 2) * values[-1] + size + 3) % size**2)
-    weights = ((values - np.mean(values)) / np.std(values, ddof=1)).reshape(neurons, inputs + 1)
+    weights = np.reshape(values, (neurons, inputs + 1))
+    weights = (weights - weights.mean()) / weights.std(ddof=1)
     weights.flags.writeable = False
     return weights

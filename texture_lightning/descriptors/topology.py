@@ -70,10 +70,11 @@ def _measure_phase(stack: np.ndarray, threshold: int, is_bright: bool, smallest:
     ends, ends_above = np.empty(width + 2, np.int32), np.empty(width + 2, np.int32)
     corner = 0 if is_bright else 1
     for index in range(tiles):
-        area = boundary = runs = runs_above = touches = 0
+        area = boundary = np.int64(0)
+        runs = runs_above = touches = 0
         for y in range(height):
             levels = stack[index, y]
-            changes = 0
+            changes = np.int64(0)
             for x in range(width):
                 inside[x] = (levels[x] >= threshold) == is_bright
                 area += np.int64(inside[x])
@@ -120,7 +121,7 @@ def _find_runs(inside: np.ndarray, ends: np.ndarray) -> int:
         count += np.uint64(inside[x] ^ previous)
         previous = inside[x]
     ends[count] = len(inside)
-    return (np.int64(count) + 1) // 2
+    return int(np.int64(count) + 1) // 2
 
 
 @kernel

@@ -186,7 +186,7 @@ def _count_cycles(path: np.ndarray, walkers: int, memory: int, counts: np.ndarra
                 before, after = path[transient + k], path[memory + 1 + length + k]
                 for w in range(walkers):
                     difference[w] |= before[w] ^ after[w]
-            closed = 0
+            closed = np.int64(0)
             for w in range(walkers):
                 closes = is_open[w] & np.uint32(difference[w] == 0)
                 is_open[w] ^= closes

@@ -9,7 +9,7 @@ from texture_lightning.descriptors.settings import check_whole
 from texture_lightning.errors import InputError
 
 _BANDS = ("horizontal", "vertical", "diagonal")
-_STRIP_PIXELS = 2**20
+_STRIP_PIXELS = 2**18
 # A band with less energy holds only rounding error, whose entropy would mean nothing.
 _LEAST_ENERGY = 1e-16
 
