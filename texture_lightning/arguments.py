@@ -1,5 +1,6 @@
 """What every command's parser shares."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
@@ -25,7 +26,7 @@ class BriefErrors:
 def option_values(arguments: list[str], *names: str) -> list[str]:
     """Return every value given to an option, before any parser has run."""
     words = _split(arguments, names)
-    return [value for name, value in zip(words, words[1:], strict=False) if name in names]
+    return [value for name, value in pairwise(words) if name in names]
 
 
 def with_shipped_configs(arguments: list[str]) -> list[str]:
@@ -54,6 +55,6 @@ def _find_config(name: str) -> str:
     short = name.replace("\\", "/").removeprefix("configs/").removesuffix(".yaml")
     if short not in shipped:
         raise InputError(
-            f"Config {name} doesn't exist. Give a YAML file, or one of {', '.join(sorted(shipped))}."
+            f"Config {name} doesn't exist. Give a file, or one of {', '.join(sorted(shipped))}."
         )
     return str(shipped[short])

@@ -113,7 +113,7 @@ def load_checkpoint(path: Path | str) -> tuple[dict[str, Any], ModelCard]:
         ) from error
     except (zipfile.BadZipFile, RuntimeError, EOFError) as error:
         raise InputError(
-            f"{path} is damaged, cut short, or no checkpoint. Copy it again, or use the run's other."
+            f"{path} is damaged, cut short, or no checkpoint. Copy it again, or fit anew."
         ) from error
     return checkpoint, ModelCard.read(checkpoint, path)
 

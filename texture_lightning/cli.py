@@ -48,8 +48,12 @@ class TextureCLI(LightningCLI):
         if given := option_values(rest, "--ckpt_path"):
             self.checkpoint_path = Path(given[-1]).absolute()
             self.checkpoint, self.card = load_checkpoint(given[-1])
-            own = [Path(file).read_text("utf-8-sig") for file in option_values(rest, "--config", "-c")]
-            self.stored = stored_config(self.checkpoint, Path(given[-1]), own, self.command == "fit")
+            own = [
+                Path(file).read_text("utf-8-sig") for file in option_values(rest, "--config", "-c")
+            ]
+            self.stored = stored_config(
+                self.checkpoint, Path(given[-1]), own, self.command == "fit"
+            )
             rest = ["--config", json.dumps(self.stored), *rest]
         super().__init__(
             TextureModule,
@@ -87,7 +91,9 @@ class TextureCLI(LightningCLI):
                 "add --ckpt_path RUN/best.ckpt."
             )
         if self.command == "fit" and self.checkpoint and "optimizer_states" not in self.checkpoint:
-            raise InputError(f"{self.checkpoint_path} has no training state. Resume from last.ckpt.")
+            raise InputError(
+                f"{self.checkpoint_path} has no training state. Resume from last.ckpt."
+            )
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self.config_init[self.command]["trainer"].as_dict()

@@ -184,7 +184,9 @@ class TextureModule(LightningModule):
         self.trainer.should_stop |= self.closed_form
         self._train_metrics.update(*self._for_metrics(raw.detach(), batch.targets))
         size = len(batch.ids)
-        self.log("train/loss", loss, True, on_step=False, on_epoch=True, sync_dist=True, batch_size=size)
+        self.log(
+            "train/loss", loss, True, on_step=False, on_epoch=True, sync_dist=True, batch_size=size
+        )
         return loss
 
     def on_train_epoch_end(self) -> None:

@@ -15,6 +15,12 @@ def _group() -> Any:
     return distributed if running else None
 
 
+def is_first() -> bool:
+    """Tell whether this is the process that writes results."""
+    group = _group()
+    return group is None or group.get_rank() == 0
+
+
 def gather(value: T) -> list[T]:
     """Return every rank's value, on every rank. All ranks must call it."""
     group = _group()

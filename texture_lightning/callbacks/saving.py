@@ -32,15 +32,16 @@ class BestAndLast(Checkpoint):
     Unlike `ModelCheckpoint`, it remembers the best loss after the folder has been moved.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.least_loss = folder, math.inf
+    def __init__(self, folder: Path, keep_last: bool = True) -> None:
+        self.folder, self.keep_last, self.least_loss = folder, keep_last, math.inf
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         loss = float(trainer.callback_metrics.get("val/loss", math.inf))
         if loss < self.least_loss or math.isinf(self.least_loss):
             self.least_loss = loss
             trainer.save_checkpoint(self.folder / BEST, weights_only=True)
-        trainer.save_checkpoint(self.folder / LAST, weights_only=False)
+        if self.keep_last:
+            trainer.save_checkpoint(self.folder / LAST, weights_only=False)
 
     def state_dict(self) -> dict[str, Any]:
         return {"least_loss": self.least_loss}

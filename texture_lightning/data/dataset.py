@@ -48,7 +48,9 @@ class TileDataset(Dataset):
         elif view != UNAUGMENTED:
             seed = np.random.SeedSequence([self.seed, tile_id, view]).generate_state(1)[0]
             tile = np.ascontiguousarray(self.augmentation(tile, int(seed)))
-        return Batch(torch.from_numpy(tile), *map(torch.tensor, (self.targets[tile_id], tile_id, view)))
+        return Batch(
+            torch.from_numpy(tile), *map(torch.tensor, (self.targets[tile_id], tile_id, view))
+        )
 
 
 class ViewSampler(DistributedSampler):

@@ -164,14 +164,18 @@ def _drop_shared_fields(tiles: pd.DataFrame, parts: np.ndarray) -> list[str]:
         dropped |= shared & np.isin(parts, others)
     parts[dropped] = ""
     paths = tiles["path"][dropped].unique()
-    if not is_numeric(tiles) and (lost := set(tiles["target"]) - set(tiles["target"][parts == "train"])):
+    if not is_numeric(tiles) and (
+        lost := set(tiles["target"]) - set(tiles["target"][parts == "train"])
+    ):
         raise InputError(
             f"Class {min(lost)!r} has no training micrograph, once copies and views of held-out "
             "ones are left out. Add some to the train folder."
         )
     if not len(paths):
         return []
-    return [f"{len(paths)} micrographs, such as {paths[0]}, overlap held-out ones and are left out."]
+    return [
+        f"{len(paths)} micrographs, such as {paths[0]}, overlap held-out ones and are left out."
+    ]
 
 
 def _level_between(tiles: pd.DataFrame, parts: np.ndarray, part: Part) -> Level:

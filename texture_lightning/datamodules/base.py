@@ -85,7 +85,11 @@ class MicrographDataModule(LightningDataModule):
             ("test_share", min(shares) > 0 and sum(shares) < 1, "leave room for all three parts"),
             ("pixel_size", self.pixel_size is None or self.pixel_size > 0, "be positive"),
             ("resample_to", self.resample_to is None or self.resample_to > 0, "be positive"),
-            ("tile_size", self.tile_size == "auto" or self.tile_size >= SMALLEST_TILE, "be 16 or more"),
+            (
+                "tile_size",
+                self.tile_size == "auto" or self.tile_size >= SMALLEST_TILE,
+                "be 16 or more",
+            ),
             ("batch_size", self.batch_size > 0, "be positive"),
             ("seed", (self.seed or 0) >= 0, "not be negative"),
         ):

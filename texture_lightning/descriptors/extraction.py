@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.base import clone
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import content_key
@@ -14,6 +15,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.ranks import divide
 
 _BATCH_PIXELS = 2**22
+_DICTIONARY_TILES = 128
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ class Extractor:
 def grey_tiles(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Return (height, width, channels) tiles as descriptors take them."""
     return [tile[..., 0] if tile.shape[2] == 1 else to_grey(tile) for tile in tiles]
+
+
+def fitted_on(descriptor: Descriptor, store: TileStore, ids: np.ndarray, seed: int) -> Descriptor:
+    """Return a copy that has learned from a sample of the tiles `ids`, if it learns at all."""
+    if not descriptor.learns:
+        return descriptor
+    sample = np.random.default_rng(seed).permutation(ids)[:_DICTIONARY_TILES]
+    return clone(descriptor).fit(grey_tiles([store.tile(tile_id) for tile_id in sample]))
 
 
 def descriptor_extractor(descriptor: Descriptor, keep: bool = True) -> Extractor:

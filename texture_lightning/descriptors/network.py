@@ -50,7 +50,9 @@ class NetworkFeatures(Descriptor):
     def transform(self, tiles: Tiles) -> np.ndarray:
         """Return an (n, features) array for an (n, height, width) stack or a list of tiles."""
         features = [
-            encode(self._encoder(stack.shape[1:]), list(as_bytes(stack)[..., None]), self._mode())[0]
+            encode(self._encoder(stack.shape[1:]), list(as_bytes(stack)[..., None]), self._mode())[
+                0
+            ]
             for stack in self._checked_stacks(tiles)
         ]
         return np.concatenate(features) if features else super().transform(tiles)

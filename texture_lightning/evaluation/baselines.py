@@ -1,18 +1,16 @@
 """A descriptor and a classifier, trained on one part of a split and applied to another."""
 
 import numpy as np
-from sklearn.base import clone
 
 from texture_lightning import descriptors
 from texture_lightning.components import Component, build
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.extraction import Extractor, descriptor_extractor, grey_tiles
+from texture_lightning.descriptors.extraction import Extractor, descriptor_extractor, fitted_on
 from texture_lightning.descriptors.network import NetworkFeatures
 
 # A forest's time and memory grow faster than its accuracy beyond this many rows.
 MOST_TRAINING_TILES = 4000
-_DICTIONARY_TILES = 128
 
 
 def make_descriptor(entry: str | Component) -> Descriptor:
@@ -30,11 +28,8 @@ def fitted_extractor(descriptor: Descriptor, data: LabelledTiles, keep: bool = T
     """
     if isinstance(descriptor, NetworkFeatures):
         return descriptor.extractor(data.store.tile(0).shape[:2])  # type: ignore[arg-type]
-    if not descriptor.learns:
-        return descriptor_extractor(descriptor)
-    ids = np.random.default_rng(data.seed).permutation(data.split.ids("train"))[:_DICTIONARY_TILES]
-    tiles = grey_tiles([data.store.tile(tile_id) for tile_id in ids])
-    return descriptor_extractor(clone(descriptor).fit(tiles), keep)
+    fitted = fitted_on(descriptor, data.store, data.split.ids("train"), data.seed)
+    return descriptor_extractor(fitted, keep or not descriptor.learns)
 
 
 def training_sample(data: LabelledTiles) -> np.ndarray:

@@ -40,7 +40,11 @@ def class_weights(labels: np.ndarray, task: Task, weighting: ClassWeighting) -> 
 
 
 def fit_head(
-    head: Head, extractor: Extractor, data: LabelledTiles, weighting: ClassWeighting
+    head: Head,
+    extractor: Extractor,
+    data: LabelledTiles,
+    weighting: ClassWeighting,
+    with_familiarity: bool = True,
 ) -> Level:
     """Solve `head` on the training tiles, and return the level that it is calibrated on."""
     ids = data.split.ids("train")
@@ -49,7 +53,8 @@ def fit_head(
     features = extract_pooled(data.store, extractor, ids, numbers)
     rows = tiles.iloc[np.unique(numbers, return_index=True)[1]]
     level = solve_head(head, features, rows, data.task, data.split.test_level, weighting)
-    learn_familiar(head, features, rows, level)
+    if with_familiarity:
+        learn_familiar(head, features, rows, level)
     return level
 
 

@@ -57,7 +57,9 @@ def build_backbone(name: str, weights: str, tile_shape: TileShape) -> Backbone:
 def _loading_failure(name: str, source: str | Path, error: Exception) -> str:
     cause = " ".join(str(error).split())[:160]
     if isinstance(source, Path):
-        return f"{source} doesn't hold weights for {name} ({cause}). Give that network's state dict."
+        return (
+            f"{source} doesn't hold weights for {name} ({cause}). Give that network's state dict."
+        )
     return (
         f"Can't fetch the pretrained weights of {name} ({cause}). Connect to the network, or "
         "download them elsewhere and pass --model.weights FILE."

@@ -2,7 +2,6 @@
 
 from typing import Literal, Self
 
-import torch
 from torch import Tensor, nn
 
 from texture_lightning.errors import InputError

@@ -26,7 +26,9 @@ def load_timm(name: str, weights: str | Path, tile_shape: TileShape) -> nn.Modul
     """Create a model without its classifier. `weights` is "pretrained", "random" or a file."""
     config = timm.models.get_pretrained_cfg(name)
     options: dict[str, Any] = {}
-    if timm.models.is_model_in_modules(name, ["vision_transformer"]) and (patch := _patch_size(name)):
+    if timm.models.is_model_in_modules(name, ["vision_transformer"]) and (
+        patch := _patch_size(name)
+    ):
         options["img_size"] = tuple(patch * math.ceil(side / patch) for side in tile_shape)
     if weights == "pretrained" and config and config.hf_hub_id:
         # timm would ask the hub for news even when it has the file.
@@ -147,7 +149,9 @@ def _flatten(name: str, module: nn.Module) -> Iterator[tuple[set[str], nn.Module
         yield {name}, module
         return
     layers = [
-        layer for key, child in module.named_children() for layer in _flatten(f"{name}.{key}", child)
+        layer
+        for key, child in module.named_children()
+        for layer in _flatten(f"{name}.{key}", child)
     ]
     layers[-1][0].add(name)
     yield from layers

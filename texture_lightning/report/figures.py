@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.metrics import roc_curve
+from sklearn.preprocessing import StandardScaler
 
 from texture_lightning.data.task import Task
 
-MOST_EMBEDDED = 400
+MOST_EMBEDDED = 300
 _MOST_LEGEND_ENTRIES = 12
 _LONGEST_LABEL = 28
 
@@ -99,8 +100,8 @@ def spread_sample(count: int, limit: int = MOST_EMBEDDED) -> np.ndarray:
 
 def embed(features: np.ndarray) -> np.ndarray:
     """Lay standardised features out in two dimensions with t-SNE."""
-    varied = features[:, features.std(axis=0) > 0].astype(float)
-    points = (varied - varied.mean(axis=0)) / varied.std(axis=0)
+    points = StandardScaler().fit_transform(features.astype(float))
+    points = points[:, points.std(axis=0) > 0.5]  # constant features would fill PCA with noise
     if len(points) < 5 or points.shape[1] <= 2:
         return np.pad(points, ((0, 0), (0, 2)))[:, :2]
     points = PCA(min(30, *points.shape), random_state=0).fit_transform(points)
@@ -108,7 +109,9 @@ def embed(features: np.ndarray) -> np.ndarray:
     return TSNE(perplexity=perplexity, max_iter=400, random_state=0).fit_transform(points)
 
 
-def embedding_figure(points: np.ndarray, values: pd.Series, order: Sequence[str], by: str) -> Figure:
+def embedding_figure(
+    points: np.ndarray, values: pd.Series, order: Sequence[str], by: str
+) -> Figure:
     """Colour embedded tiles by the names in `order` or, without any, by numeric value."""
     figure, axes = _axes(f"t-SNE of the features, by {by}", "", "")
     axes.set(xticks=[], yticks=[])
@@ -133,5 +136,10 @@ def _legend(axes: Axes, artists: dict) -> None:
     if 0 < len(artists) <= _MOST_LEGEND_ENTRIES:
         names = [f" {label(name)}" for name in artists]  # a leading underscore would hide one
         axes.legend(
-            artists.values(), names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
+            artists.values(),
+            names,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+            fontsize=8,
         )

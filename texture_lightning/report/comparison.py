@@ -1,0 +1,91 @@
+"""A finished comparison, and what can be read from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from texture_lightning.data.groups import LEVELS, Level
+from texture_lightning.data.task import Task
+from texture_lightning.data.tiles import TileStore
+from texture_lightning.evaluation.predictions import headline_unit, rows_of
+from texture_lightning.evaluation.scores import headline_metric, headlines, paired_difference, score
+
+
+@dataclass(frozen=True)
+class MethodRun:
+    """A method's prediction table, its run time, and rows of tile id, x and y from t-SNE."""
+
+    predictions: pd.DataFrame
+    seconds: float
+    embedding: np.ndarray
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Every method's predictions on one data set.
+
+    Args:
+        store: The tiles.
+        task: What was predicted.
+        runs: The methods that finished.
+        failures: Why the others didn't.
+        notes: What a reader should know of the data.
+        settings: The config that repeats it.
+    """
+
+    store: TileStore
+    task: Task
+    runs: dict[str, MethodRun]
+    failures: dict[str, str]
+    notes: list[str]
+    settings: dict[str, Any]
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        return pd.concat([run.predictions for run in self.runs.values()], ignore_index=True)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        return score(self.predictions, self.task)
+
+    @property
+    def levels(self) -> list[Level]:
+        """The levels that were scored, strictest first."""
+        return [level for level in LEVELS if level in set(self.results["held_out"])]
+
+    @cached_property
+    def leading(self) -> pd.DataFrame:
+        """The headline result of each method at each level."""
+        return headlines(self.results, headline_metric(self.task))
+
+    @cached_property
+    def on_tiles(self) -> pd.DataFrame:
+        """The same, counting tiles."""
+        metric, results = headline_metric(self.task), self.results
+        return results[(results["unit"] == "tile") & (results["metric"] == metric)]
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The strictest level's headlines, best first, with each one's paired `gap` to the best."""
+        level = self.levels[0]
+        ranked = self.leading[self.leading["held_out"] == level]
+        finer = self.on_tiles[self.on_tiles["held_out"] == level]["value"]
+        ranked = ranked.iloc[np.lexsort((-finer, -ranked["value"].round(9)))].reset_index(drop=True)
+        rows = [self.rows(method, level) for method in ranked["method"]]
+        gaps = [paired_difference(rows[0], own, self.task) for own in rows]
+        ranked[["gap", "gap_low", "gap_high"]] = gaps
+        # Without an interval, a difference isn't shown either.
+        return ranked.assign(tied=~(ranked["gap_low"] > 0))
+
+    @property
+    def best(self) -> str:
+        return self.ranking["method"][0]
+
+    def rows(self, method: str, level: Level | None = None) -> pd.DataFrame:
+        """Return the rows behind a method's headline, by default at its strictest level."""
+        table = self.runs[method].predictions
+        level = level or table["held_out"].iloc[0]
+        return rows_of(table[table["held_out"] == level], headline_unit(level), self.task)

@@ -1,0 +1,1 @@
+"""The parts of `compare`: methods, folds, and running one on the other."""

@@ -1,0 +1,88 @@
+"""`export`: a checkpoint as an ONNX model."""
+
+import json
+import logging
+import warnings
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from texture_lightning.console import say
+from texture_lightning.errors import InputError
+from texture_lightning.files import atomic_path
+from texture_lightning.predictor import Predictor
+from texture_lightning.workflows.parsing import run_command
+
+_TOLERANCE = 1e-3
+
+
+class _Deployed(nn.Module):
+    """Gives each tile's verdict, and the verdict of all the tiles as one micrograph."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__()
+        self.network, self.task = predictor.network, predictor.card.task
+
+    def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
+        values = self.network(tiles)
+        return self._verdict(values), self._verdict(values.mean(dim=0))
+
+    def _verdict(self, values: Tensor) -> Tensor:
+        if not self.task.numeric:
+            return values.softmax(dim=-1)
+        return values.exp() if self.task.log_target else values
+
+
+def export(ckpt_path: Path, out: Path = Path("model.onnx")) -> None:
+    """Write a checkpoint as an ONNX model, after checking that the two agree.
+
+    Args:
+        ckpt_path: A run's best.ckpt, or the final.ckpt of compare.
+        out: The file to write.
+    """
+    if not all(map(find_spec, ("onnxscript", "onnxruntime"))):
+        raise InputError("export needs more packages: pip install onnx onnxruntime onnxscript")
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"--out is {out}. Name a .onnx file.")
+    import onnxruntime
+
+    predictor = Predictor(ckpt_path, "cpu", "32-true")
+    model, card = _Deployed(predictor).eval(), predictor.card
+    side = card.preparation.tile_size or 0
+    shape = 3, side, side, 3 if card.preparation.colour else 1
+    tiles = torch.from_numpy(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter's notes on its own internals
+        program = torch.onnx.export(
+            model,
+            (tiles[:2].clone(),),
+            input_names=["tiles"],
+            output_names=["per_tile", "micrograph"],
+            dynamic_shapes=({0: torch.export.Dim("n")},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    program.model.metadata_props.update(
+        class_names=json.dumps(card.task.class_names),
+        preparation=json.dumps(asdict(card.preparation)),
+    )
+    content = program.model_proto.SerializeToString()
+    exported = onnxruntime.InferenceSession(content).run(None, {"tiles": tiles.numpy()})[0]
+    if not np.allclose(exported, model(tiles)[0], _TOLERANCE, _TOLERANCE):
+        raise InputError(
+            f"The ONNX form of {ckpt_path} disagrees with it, so nothing was written. "
+            "Use predict, or train another backbone."
+        )
+    with atomic_path(out) as scratch:
+        scratch.write_bytes(content)
+    say(f"Wrote {out}. Its input is uint8 tiles shaped (n, {side}, {side}, {shape[3]}).")
+
+
+def main(arguments: list[str]) -> None:
+    """Run the command."""
+    run_command(export, arguments)

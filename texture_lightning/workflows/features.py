@@ -1,0 +1,75 @@
+"""`features`: descriptors of unlabelled images, as a table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from texture_lightning.console import say
+from texture_lightning.data.cache import Cache
+from texture_lightning.data.preparation import SMALLEST_TILE, Preparation
+from texture_lightning.data.reader import DataBar
+from texture_lightning.data.spreadsheet import write_csv
+from texture_lightning.data.survey import require_scale, survey
+from texture_lightning.data.tiles import TileStore
+from texture_lightning.descriptors import by_name
+from texture_lightning.descriptors.extraction import descriptor_extractor, extract, fitted_on
+from texture_lightning.errors import InputError
+from texture_lightning.workflows.parsing import names_in, run_command
+from texture_lightning.workflows.sources import list_images, with_list_of_images
+
+
+def features(
+    images: Path | list[Path],
+    out: Path = Path("features.csv"),
+    descriptors: str = "glcm,lbp,signature",
+    tile_size: int | None = None,
+    data_bar: DataBar = "auto",
+    equalize: bool = False,
+    resample_to: float | None = None,
+    pixel_size: float | None = None,
+    device: str = "cpu",
+) -> pd.DataFrame:
+    """Write texture descriptors of images to a CSV file.
+
+    Args:
+        images: Files, folders, or a table with a path column.
+        out: The file to write.
+        descriptors: Comma-separated, from glcm, lbp, textons, gabor, wavelet, tourist,
+            signature, topology, grey and network. Textons are learned from these images.
+        tile_size: Write one row for each tile of this side, and not one for each image.
+        data_bar: auto finds and cuts the bar, none keeps every row, a number cuts that many.
+        equalize: Equalise the histogram of each image or tile.
+        resample_to: Bring all images to this many micrometres a pixel first.
+        pixel_size: Micrometres a pixel, for files that don't say.
+        device: Where the filter banks, the signature and the network run, such as cuda.
+    """
+    chosen = [by_name(name.lower()) for name in names_in(descriptors) or [""]]
+    if tile_size is not None and tile_size < SMALLEST_TILE:
+        raise InputError(f"--tile_size is {tile_size}. Use {SMALLEST_TILE} or more.")
+    if not all(size is None or size > 0 for size in (resample_to, pixel_size)):
+        raise InputError("--resample_to and --pixel_size must be positive micrometres.")
+    manifest, cache = list_images(images), Cache()
+    if out.suffix.lower() != ".csv" or out.absolute() in map(Path.absolute, np.ravel(images)):
+        raise InputError(f"--out is {out}. Name a .csv file that isn't an input.")
+    manifest = survey(manifest, data_bar, pixel_size, cache)
+    preparation = Preparation(data_bar, resample_to, False, tile_size, "grid", equalize)
+    require_scale(manifest, preparation, "--pixel_size")
+    store = TileStore(manifest, preparation, cache)
+    ids = np.arange(len(store.table))
+    columns = [store.table[["path"] if tile_size is None else ["path", "tile"]]]
+    for descriptor in chosen:
+        if "device" in descriptor.get_params():
+            descriptor.set_params(device=device)
+        descriptor = fitted_on(descriptor, store, ids, seed=0)
+        values = extract(store, descriptor_extractor(descriptor), ids)
+        columns.append(pd.DataFrame(values, columns=descriptor.get_feature_names_out()))
+    table = pd.concat(columns, axis=1)
+    write_csv(table, out)
+    say(f"Wrote {len(table)} rows of {table.shape[1] - columns[0].shape[1]} features to {out}")
+    return table
+
+
+def main(arguments: list[str]) -> None:
+    """Run the command."""
+    run_command(features, with_list_of_images(arguments))
