@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from texture_lightning.errors import InputError
+from texture_lightning.networks.folding import fold_batch_norms
 
 TileShape = tuple[int, int]
 
@@ -53,6 +54,10 @@ class Backbone(nn.Module):
         self.register_buffer("mean", 255 * torch.tensor(layout.mean).view(1, -1, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(layout.std).view(1, -1, 1, 1))
         self.tap_shapes, self.last_width = self._measure()
+        if any(isinstance(layer, nn.BatchNorm2d) for layer in self.modules()):
+            ramp = torch.linspace(0, 255, layout.size[0] * layout.size[1]).view(1, *layout.size, 1)
+            whole = nn.Sequential(*blocks, tail)
+            fold_batch_norms(self, lambda: whole(self.normalise(ramp)))
 
     def normalise(self, tiles: Tensor) -> Tensor:
         """Turn (n, height, width, 1 or 3) grey levels from 0 to 255 into the network's input."""

@@ -10,7 +10,7 @@ from texture_lightning.hardware import autocast
 from texture_lightning.networks.encoder import Encoder
 
 # A processor is fastest while a batch's activations fit in its cache; a GPU wants to be filled.
-_CPU_BATCH_PIXELS, _ACCELERATOR_BATCH_PIXELS = 8 * 224**2, 128 * 224**2
+_CPU_BATCH_PIXELS, _ACCELERATOR_BATCH_PIXELS = 16 * 224**2, 128 * 224**2
 
 
 @torch.no_grad()

@@ -12,6 +12,7 @@ from huggingface_hub import try_to_load_from_cache
 from timm.models.vision_transformer import VisionTransformer, global_pool_nlc
 from torch import Tensor, nn
 
+from texture_lightning.hardware import choose_device
 from texture_lightning.networks.backbone import Backbone, Layout, TileShape
 
 _VIT_TAP_EVERY = 3
@@ -106,6 +107,9 @@ def _patch_size(name: str) -> int | None:
 
 def _transformer(model: Any, scale: tuple[Any, Any]) -> Backbone:
     blocks = list(model.blocks)
+    for layer in model.modules():
+        if hasattr(layer, "fused_attn") and choose_device().type == "cpu":
+            layer.fused_attn = False  # in bfloat16, two matrix products are three times faster
     pool = _TokenPool(model.global_pool, model.num_prefix_tokens)
     tail = nn.Sequential(model.norm, pool, model.fc_norm)
     # With these gone, `forward_features` is the patch embedding.
