@@ -5,7 +5,7 @@ import os
 import sys
 from importlib import import_module
 
-from texture_lightning.arguments import with_shipped_configs
+from texture_lightning.arguments import with_configs_first
 from texture_lightning.errors import InputError
 
 _COMMANDS = {
@@ -40,7 +40,7 @@ def main(arguments: list[str] | None = None) -> int:
     # These concern version 5, which the requirements rule out.
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
     try:
-        arguments = with_shipped_configs(arguments)
+        arguments = with_configs_first(arguments)
         import_module(f"texture_lightning.{_COMMANDS[arguments[0]][0]}").main(arguments)
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)

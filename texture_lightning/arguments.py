@@ -29,14 +29,16 @@ def option_values(arguments: list[str], *names: str) -> list[str]:
     return [value for name, value in pairwise(words) if name in names]
 
 
-def with_shipped_configs(arguments: list[str]) -> list[str]:
-    """Replace the name of a shipped config, such as paper/case3, with its path."""
-    names = ("--config", "-c")
-    words = _split(arguments, names)
-    for place, word in enumerate(words[:-1]):
+def with_configs_first(arguments: list[str]) -> list[str]:
+    """Find each config, which may be a shipped one, and put it ahead so that flags override it."""
+    names, configs, others = ("--config", "-c"), [], []
+    words = iter(_split(arguments[1:], names))
+    for word in words:
         if word in names:
-            words[place + 1] = _find_config(words[place + 1])
-    return words
+            configs += ["--config", _find_config(next(words, ""))]
+        else:
+            others.append(word)
+    return [arguments[0], *configs, *others]
 
 
 def _split(arguments: list[str], names: tuple[str, ...]) -> list[str]:

@@ -243,7 +243,8 @@ class TextureModule(LightningModule):
         metrics.update(*self._for_metrics(raw, targets))
         scores = {f"{part}/loss": self._loss(raw, targets), **metrics.compute()}
         # The pass that follows training would otherwise add the best epoch to the curves' end.
-        self.log_dict(scores, True, self.trainer.state.fn != "validate", sync_dist=True)
+        to_logger = self.trainer.state.fn != "validate" and self.logger is not None
+        self.log_dict(scores, prog_bar=True, logger=to_logger, sync_dist=True)
 
     def _loss(self, raw: Tensor, targets: Tensor) -> Tensor:
         data, head = self.data, self.network.head

@@ -22,7 +22,15 @@ from texture_lightning.module import TextureModule
 from texture_lightning.networks.encoder import Encoder
 from texture_lightning.ranks import divide, gather
 
-_DEFAULT_METHODS: list[str | Component] = ["majority", "grey", "glcm", "lbp", "textons", "signature", "frozen"]
+_DEFAULT_METHODS: list[str | Component] = [
+    "majority",
+    "grey",
+    "glcm",
+    "lbp",
+    "textons",
+    "signature",
+    "frozen",
+]
 
 
 class Baselines(Callback):
@@ -35,8 +43,8 @@ class Baselines(Callback):
     """
 
     def __init__(
-        self,
-        methods: list[str | Component] = _DEFAULT_METHODS, trees: int = PAPER_TREES) -> None:
+        self, methods: list[str | Component] = _DEFAULT_METHODS, trees: int = PAPER_TREES
+    ) -> None:
         if trees < 1:
             raise InputError(f"--baselines.trees is {trees}. Use 1 or more.")
         self.trees = trees

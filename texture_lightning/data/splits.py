@@ -53,7 +53,8 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
     known = tiles["specimen"] != ""
     possible = known.any() and can_hold_out_specimens(tiles)
     if split_by == "tile":
-        return "tile", ["Tiles of one micrograph are on both sides, so the score is optimistic."]
+        siblings = "Tiles of one micrograph are on both sides, so the score is optimistic."
+        return "tile", [siblings] if tiles["field"].duplicated().any() else []
     if split_by == "specimen" and not possible:
         cause = TOO_FEW_SPECIMENS if known.any() else NO_SPECIMENS
         raise InputError(f"--data.split_by specimen can't be met. {cause}")

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from texture_lightning.data.task import Task
+from texture_lightning.descriptors.parallel import thread_count
 from texture_lightning.evaluation.lda import lda_log_odds
 from texture_lightning.evaluation.predictions import Outputs
 
@@ -60,4 +61,6 @@ def out_of_bag(
 
 def _forest(task: Task, seed: int, trees: int) -> RandomForestClassifier | RandomForestRegressor:
     forest = RandomForestRegressor if task.numeric else RandomForestClassifier
-    return forest(trees, max_samples=0.7, max_features="sqrt", random_state=seed, n_jobs=-1)
+    return forest(
+        trees, max_samples=0.7, max_features="sqrt", random_state=seed, n_jobs=thread_count()
+    )

@@ -24,8 +24,12 @@ def results_table(results: pd.DataFrame, task: Task) -> Table:
         columns["On tiles"] = results[(results["unit"] == "tile") & (results["metric"] == metric)]
     for name in columns:
         table.add_column(name, justify="right")
+    # The papers' protocols don't all test the same number of tiles.
+    uneven = leading["n"].nunique() > 1
+    if uneven:
+        table.add_column("n", justify="right")
     for _, row in leading.iterrows():
         own = (column[column["method"] == row["method"]].iloc[0] for column in columns.values())
         cells = (number(cell["value"], cell["metric"]) for cell in own)
-        table.add_row(row["method"], with_interval(row), *cells)
+        table.add_row(row["method"], with_interval(row), *cells, *[str(row["n"])] * uneven)
     return table

@@ -1,0 +1,9 @@
+# Annealing time in hours, as a number on a log scale, with the recommended model.
+data:
+  class_path: texture_lightning.datamodules.UHCSDB
+  init_args:
+    root: data/uhcsdb
+    task: annealing_time
+    log_target: true
+    resample_to: 0.2  # the carbides' size is the signal, so all images need one scale
+    tile_size: auto
