@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import fit
+from tests.generated import write_folder
+
 DATA_VARIABLE = "TEXTURE_LIGHTNING_DATA"
 
 
@@ -20,3 +23,15 @@ def real_data():
         missing = pytest.fail if os.environ.get("TEXTURE_LIGHTNING_REQUIRE_DATA") else pytest.skip
         missing(f"no real data in {folder}; set {DATA_VARIABLE}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """Two classes of three specimens, with three 64x128 images each. Don't change it."""
+    return write_folder(tmp_path_factory.mktemp("data") / "steel", images=3, size=(64, 128))
+
+
+@pytest.fixture(scope="session")
+def trained(folder, tmp_path_factory):
+    """The folder of a closed-form run on `folder`. Don't change its files."""
+    return fit(tmp_path_factory.mktemp("runs"), "--data.root", folder)

@@ -124,7 +124,9 @@ class TextureCLI(LightningCLI):
         self.model.settings = {key: settings[key] for key in settings if key != "ckpt_path"}
         if self.checkpoint is None:
             self.model.build(ModelCard.of(self.datamodule.data))
-            if not self.model.closed_form:
+            if self.model.closed_form:
+                say("The head is solved in closed form, with no epochs and no augmentation.")
+            else:
                 self.datamodule.dataset("train", augmented=True)
             return
         refuse_changes(self.stored, settings, self.command == "fit")

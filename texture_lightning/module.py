@@ -160,6 +160,8 @@ class TextureModule(LightningModule):
 
     def on_fit_start(self) -> None:
         data = self.data
+        if self.closed_form:
+            self.trainer.fit_loop.max_epochs = 1
         if self._restored:
             return
         if self.network.encoder.fixed_statistics:
@@ -181,7 +183,6 @@ class TextureModule(LightningModule):
         loss = self._loss(raw, batch.targets)
         if not loss.isfinite():
             raise InputError("The training loss isn't finite. Lower --model.learning_rate.")
-        self.trainer.should_stop |= self.closed_form
         self._train_metrics.update(*self._for_metrics(raw.detach(), batch.targets))
         size = len(batch.ids)
         self.log(
@@ -241,10 +242,10 @@ class TextureModule(LightningModule):
         targets = torch.tensor(data.targets[ids], device=self.device)
         metrics = self._metrics(f"{part}/", sync_on_compute=False)
         metrics.update(*self._for_metrics(raw, targets))
-        scores = {f"{part}/loss": self._loss(raw, targets), **metrics.compute()}
         # The pass that follows training would otherwise add the best epoch to the curves' end.
         to_logger = self.trainer.state.fn != "validate" and self.logger is not None
-        self.log_dict(scores, prog_bar=True, logger=to_logger, sync_dist=True)
+        self.log(f"{part}/loss", self._loss(raw, targets), True, to_logger, sync_dist=True)
+        self.log_dict(metrics.compute(), logger=to_logger, sync_dist=True)
 
     def _loss(self, raw: Tensor, targets: Tensor) -> Tensor:
         data, head = self.data, self.network.head

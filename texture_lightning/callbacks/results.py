@@ -37,7 +37,8 @@ class Results(Callback):
         self._report(trainer, pl_module)
 
     def teardown(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
-        # By now the progress bar has given the terminal back.
+        if trainer.progress_bar_callback:  # or it would draw itself below the table
+            trainer.progress_bar_callback.teardown(trainer, pl_module, stage)
         for line in self._summary:
             say(line)
         self._summary = []

@@ -174,7 +174,10 @@ class MicrographDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader:
         trainer: Any = self.trainer
         module = trainer and trainer.lightning_module
-        dataset = self.dataset("train", augmented=not (module and module.closed_form))
+        solved = module and module.closed_form
+        dataset = self.dataset("train", augmented=not solved)
+        if solved:  # only the one step that makes Lightning save
+            dataset.ids = dataset.ids[:: -(-len(dataset) // self.batch_size)]
         if trainer is None:
             return self._loader(dataset, sampler=ViewSampler(dataset, 1, 0, 0, None))
         # On a resume, Lightning starts the loader before it tells the sampler the epoch.

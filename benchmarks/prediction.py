@@ -1,0 +1,56 @@
+"""Time `predict` on 500 micrographs beside a plain loop, and measure its memory on a mosaic."""
+
+import shutil
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tifffile
+import torch
+from commands import PRODUCT, parser, timed
+
+from texture_lightning import read_micrograph
+
+MOSAIC_SIDE = 10_000
+
+
+def main() -> None:
+    uhcsdb = parser(__doc__).parse_args().data / "uhcsdb"
+    files = sorted((uhcsdb / "micrographs").iterdir())
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (batch := scratch / "batch").mkdir()
+        for number, file in enumerate(islice(cycle(files), 500)):
+            shutil.copy(file, batch / f"{number:03}{file.suffix}")
+        pixels = read_micrograph(files[0]).pixels
+        mosaic = np.pad(pixels, [(0, MOSAIC_SIDE - side) for side in pixels.shape], "symmetric")
+        tifffile.imwrite(scratch / "mosaic.tif", np.dstack([mosaic, mosaic, mosaic // 2]))
+
+        places = "--data.root", uhcsdb, "--trainer.default_root_dir", scratch / "runs"
+        timed(*PRODUCT, "fit", "--config", "uhcsdb_annealing", *places, "--baselines.methods", [])
+        (checkpoint,) = scratch.glob("runs/*/best.ckpt")
+        predict = *PRODUCT, "predict", "--ckpt_path", checkpoint, "--out", scratch
+        ours = timed(*predict, "--images", batch)
+        plain = timed(
+            Path(__file__).with_name("plain_predict.py"), checkpoint, batch, scratch / "p.csv"
+        )
+        expected = pd.read_csv(scratch / "p.csv", index_col=0).to_numpy()
+        found = pd.read_csv(scratch / "predictions.csv").filter(regex="^p_").to_numpy()
+        print(
+            f"500 micrographs: {ours.seconds:.0f} s against {plain.seconds:.0f} s, "
+            f"{plain.seconds / ours.seconds:.1f}x. The class is the same for "
+            f"{np.mean(found.argmax(1) == expected.argmax(1)):.1%}, and probabilities differ by "
+            f"{np.abs(found - expected).mean():.4f} on average."
+        )
+        # The checkpoint takes the four central tiles; a grid is what makes a mosaic large.
+        stored = torch.load(checkpoint, weights_only=True)
+        stored["preparation"] |= {"tiling": "grid", "data_bar": "auto"}
+        torch.save(stored, checkpoint)
+        large = timed(*predict, "--images", scratch / "mosaic.tif")
+        print(f"A 10,000 x 10,000 RGB mosaic: {large.seconds:.0f} s and {large.peak_gb:.1f} GB.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,229 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.commands import (
+    QUICK,
+    assert_same_weights,
+    finish,
+    fit,
+    refusal,
+    run,
+    score,
+    start,
+    table,
+    weights,
+)
+from tests.generated import write_folder
+from texture_lightning import TextureModule
+
+RESULT_COLUMNS = "method held_out split unit metric class value low high n n_groups"
+PREDICTION_COLUMNS = "method held_out split repeat fold path tile specimen target prediction"
+
+
+def test_fit_writes_the_documented_files(trained):
+    assert list(table(trained, "split")) == ["path", "tile", "specimen", "split"]
+    assert list(table(trained, "results")) == RESULT_COLUMNS.split()
+    predictions = table(trained, "predictions")
+    assert list(predictions) == [*PREDICTION_COLUMNS.split(), "p_class0", "p_class1"]
+    assert set(predictions["path"]) == set(table(trained, "split").query("split == 'val'")["path"])
+    np.testing.assert_allclose(predictions.filter(like="p_class").sum(axis=1), 1)
+    for name in ("best", "last"):
+        checkpoint = torch.load(trained / f"{name}.ckpt", weights_only=True)
+        assert (checkpoint["format_version"], checkpoint["class_names"]) == (
+            1,
+            ["class0", "class1"],
+        )
+
+
+def test_tensorboard_gets_curves_scores_and_figures(trained):
+    tags = EventAccumulator(str(trained)).Reload().Tags()
+    assert {"train/loss", "val/loss", "val/macro_f1", "val_accuracy/lbp"} <= set(tags["scalars"])
+    assert set(tags["images"]) == {"train/tiles", "val/confusion_matrix", "val/roc", "val/tsne"}
+
+
+def test_test_needs_only_the_checkpoint_and_overwrites_nothing(folder, tmp_path, capsys):
+    run_folder = fit(tmp_path, "--data.root", folder, "--seed_everything", 7)
+    for _ in range(2):
+        assert run("test", "--ckpt_path", run_folder / "best.ckpt") == 0
+    first, second = run_folder.glob("test_*")
+    pd.testing.assert_frame_equal(table(first, "results"), table(second, "results"))
+    held = table(run_folder, "split").query("split == 'test'")
+    assert set(table(first, "predictions")["path"]) == set(held["path"])
+    accuracy = table(first, "results").query("metric == 'accuracy' and unit == 'micrograph'")
+    assert accuracy.set_index("method")["value"][["network", "lbp", "majority"]].tolist() == [
+        1,
+        1,
+        0.5,
+    ]
+    assert set(accuracy["held_out"]) == {"specimen"}
+    assert "specimens held out: 6 micrographs of 2 specimens" in capsys.readouterr().out
+
+
+def test_validate_repeats_what_fit_reported(trained, tmp_path):
+    again = score(trained / "best.ckpt", tmp_path, command="validate")
+    pd.testing.assert_frame_equal(table(again, "predictions"), table(trained, "predictions"))
+
+
+def test_a_runs_config_repeats_it(trained, tmp_path):
+    assert (
+        run("fit", "--config", trained / "config.yaml", "--trainer.default_root_dir", tmp_path) == 0
+    )
+    (again,) = tmp_path.iterdir()
+    assert_same_weights(again / "best.ckpt", trained / "best.ckpt")
+    assert (again / "results.csv").read_text() == (trained / "results.csv").read_text()
+
+
+@pytest.mark.parametrize("solve_head", ["true", "false"])
+def test_frozen_blocks_keep_their_weights_and_statistics(folder, trained, tmp_path, solve_head):
+    options = "--model.freeze", 2, "--model.solve_head", solve_head
+    after = weights(fit(tmp_path, "--data.root", folder, *options) / "last.ckpt")
+    before = weights(trained / "best.ckpt")
+    moved = {
+        key.split(".")[4]
+        for key in before
+        if ".blocks." in key and not torch.equal(before[key], after[key])
+    }
+    assert moved == {"2", "3", "4"}
+
+
+@pytest.mark.parametrize("pooling", ["last", "bilinear", "encoding", "radam"])
+def test_each_pooling_trains_and_reloads(folder, tmp_path, pooling):
+    run_folder = fit(tmp_path, "--data.root", folder, "--model.pooling", pooling)
+    module = TextureModule.load_from_checkpoint(run_folder / "best.ckpt").eval()
+    assert module(torch.zeros(3, 64, 64, 1)).shape == (3, 2)
+    assert table(run_folder, "results")["value"].notna().any()
+
+
+def test_a_table_with_a_number_is_regressed(tmp_path):
+    root = write_folder(tmp_path / "données brutes", classes=5, specimens=2, size=(64, 64))
+    files = [file.relative_to(root) for file in root.rglob("*.png")]
+    hardness = [200 + 50.5 * int(file.parts[0][-1]) for file in files]
+    sheet = pd.DataFrame(
+        {"Path": files, "Specimen": [file.parts[1] for file in files], "HV": hardness}
+    )
+    sheet.to_csv(tmp_path / "samples.csv", sep=";", decimal=",", index=False)
+    options = (
+        "--data.table",
+        tmp_path / "samples.csv",
+        "--data.target",
+        "hv",
+        "--data.log_target",
+        "true",
+    )
+    run_folder = fit(tmp_path / "my runs", "--data.root", root, *options)
+    tested = score(run_folder / "best.ckpt", tmp_path / "out")
+    errors = table(tested, "results").query("metric == 'mae' and unit == 'micrograph'")
+    errors = errors.set_index("method")["value"]
+    assert errors["network"] < errors["majority"]
+    rows = table(tested, "predictions").query("method == 'network' and tile.isna()")
+    assert ((rows["low"] < rows["prediction"]) & (rows["prediction"] < rows["high"])).all()
+
+
+class TestChangedData:
+    @pytest.fixture
+    def moved(self, folder, tmp_path):
+        return shutil.copytree(folder, tmp_path / "moved")
+
+    def paths(self, trained, part):
+        return table(trained, "split").query("split == @part")["path"].tolist()
+
+    def test_a_moved_run_and_moved_data_give_the_same_tables(self, trained, moved, tmp_path):
+        expected = score(trained / "best.ckpt", tmp_path / "a")
+        checkpoint = shutil.copy(trained / "best.ckpt", tmp_path)
+        found = score(checkpoint, tmp_path / "b", "--data.root", moved)
+        pd.testing.assert_frame_equal(table(found, "predictions"), table(expected, "predictions"))
+
+    def test_without_training_images_the_network_is_scored_alone(
+        self, trained, moved, tmp_path, capsys
+    ):
+        (moved / self.paths(trained, "train")[0]).unlink()
+        found = score(trained / "best.ckpt", tmp_path / "out", "--data.root", moved)
+        assert set(table(found, "results")["method"]) == {"network"}
+        assert "scored alone" in capsys.readouterr().out
+
+    def test_a_changed_test_image_is_refused(self, trained, moved, capsys):
+        path = self.paths(trained, "test")[0]
+        Image.open(moved / path).rotate(180).save(moved / path)
+        assert path in refusal(
+            capsys, "test", "--ckpt_path", trained / "best.ckpt", "--data.root", moved
+        )
+
+    def test_a_changed_label_is_refused(self, trained, moved, capsys):
+        (moved / "class0").rename(moved / "class9")
+        message = refusal(
+            capsys, "test", "--ckpt_path", trained / "best.ckpt", "--data.root", moved
+        )
+        assert "is now class9" in message
+
+    def test_other_images_are_plainly_a_new_test_set(self, trained, tmp_path, capsys):
+        other = write_folder(tmp_path / "other", specimens=0, images=3, seed=5)
+        found = score(trained / "best.ckpt", tmp_path / "out", "--data.root", other)
+        assert table(found, "predictions")["path"].nunique() == 6
+        assert "new test set" in capsys.readouterr().out
+
+
+class TestRefusals:
+    @pytest.mark.parametrize(
+        ("options", "cause"),
+        [
+            (["--data.root", "nowhere"], "nowhere"),
+            (["--model.backbone", "resnet81"], "Unknown backbone 'resnet81'"),
+            (["--model.weights", "none.pt"], "none.pt"),
+            (["--model.freeze", 99], "5 blocks"),
+            (["--model.bakbone", "x"], "bakbone"),
+            (["--data.tile_sise", 64], "tile_sise"),
+            (["--data.resample_to", 0.1], "--data.pixel_size"),
+            (["--data.test_share", 0.9], "test_share"),
+            (["--data.target", "hardness"], "--data.table"),
+            (["--baselines.methods", "[gclm]"], "gclm"),
+            (["--data.tile_size", 32, "--baselines.methods", "[textons]"], "49x49"),
+            (["--model.optimizer", "{class_path: torch.optim.Adm}"], "Adm"),
+            (["--config", "absent.yaml"], "absent.yaml"),
+        ],
+    )
+    def test_bad_options(self, folder, tmp_path, capsys, options, cause):
+        arguments = *QUICK, "--data.root", folder, "--trainer.default_root_dir", tmp_path
+        assert cause in refusal(capsys, "fit", *arguments, *options)
+        assert not list(tmp_path.iterdir())
+
+    @pytest.mark.parametrize(
+        ("layout", "cause"),
+        [
+            ({"classes": 1}, "only one class"),
+            ({"specimens": 0, "images": 2}, "too small to split"),
+            ({}, "broken.png"),
+        ],
+    )
+    def test_bad_data(self, tmp_path, capsys, layout, cause):
+        root = write_folder(tmp_path / "data", **layout)
+        if not layout:
+            image = next(root.rglob("*.png"))
+            image.with_name("broken.png").write_bytes(image.read_bytes()[:200])
+        arguments = *QUICK, "--data.root", root, "--trainer.default_root_dir", tmp_path / "runs"
+        assert cause in refusal(capsys, "fit", *arguments)
+        assert not (tmp_path / "runs").exists()
+
+    def test_a_typo_in_a_config_is_named(self, tmp_path, capsys):
+        (tmp_path / "own.yaml").write_text(yaml.safe_dump({"model": {"freez": "all"}}))
+        assert "freez" in refusal(capsys, "fit", "--config", tmp_path / "own.yaml")
+
+    def test_an_untrained_network_is_never_tested(self, folder, capsys):
+        assert "--ckpt_path" in refusal(capsys, "test", "--data.root", folder)
+
+    @pytest.mark.parametrize("option", [("--model.pooling", "last"), ("--data.split_by", "tile")])
+    def test_an_option_that_the_checkpoint_would_overrule(self, trained, capsys, option):
+        assert option[0] in refusal(capsys, "test", "--ckpt_path", trained / "best.ckpt", *option)
+
+
+def test_help_and_the_package_import_nothing_heavy():
+    script = "import sys, texture_lightning.__main__ as m; m.main(['--help']); print(*sys.modules)"
+    out, _ = finish(start(program=("-c", script)))
+    assert "compare" in out
+    assert {"torch", "numpy"}.isdisjoint(out.split())

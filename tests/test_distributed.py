@@ -1,0 +1,86 @@
+"""Two CPU processes, launched by Lightning or as two nodes on loopback."""
+
+import socket
+
+import pandas as pd
+import pytest
+
+from tests.commands import QUICK, finish, fit, run, score, start, table
+from tests.generated import write_folder
+
+TWO = "--trainer.devices", 2, "--trainer.strategy", "ddp"
+EXACT = "--trainer.precision", "32-true"
+BASELINES = "--baselines.methods", "[majority,glcm,textons,frozen]"
+
+
+@pytest.fixture(scope="module")
+def odd(tmp_path_factory):
+    """Nine test tiles, which two processes can't share evenly."""
+    return write_folder(tmp_path_factory.mktemp("odd"), classes=3, images=3, size=(64, 64))
+
+
+def assert_same_tables(one, other, names=("predictions", "results")):
+    for name in names:
+        pd.testing.assert_frame_equal(table(one, name), table(other, name), atol=1e-4, rtol=1e-3)
+
+
+def two_nodes(*arguments, caches):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"
+    nodes = [
+        start(
+            *arguments,
+            program=(
+                *launcher,
+                f"--master-port={port}",
+                f"--node-rank={rank}",
+                "-m",
+                "texture_lightning",
+            ),
+            TEXTURE_LIGHTNING_CACHE=str(cache),
+        )
+        for rank, cache in enumerate(caches)
+    ]
+    for node in nodes:
+        finish(node)
+
+
+@pytest.mark.parametrize("freeze", ["partial", "none"])
+def test_two_processes_train_and_score_as_one_does(odd, tmp_path, freeze):
+    options = "--data.root", odd, "--model.freeze", freeze, *EXACT, *BASELINES
+    finish(start("fit", *QUICK, *options, *TWO, "--trainer.default_root_dir", tmp_path / "runs"))
+    (folder,) = (tmp_path / "runs").iterdir()
+    checkpoint = folder / "best.ckpt"
+    assert_same_tables(folder, score(checkpoint, tmp_path / "val", command="validate"))
+    if freeze == "partial":
+        finish(start("test", "--ckpt_path", checkpoint, *TWO))
+        (together,) = folder.glob("test_*")
+        assert table(together, "predictions").query("method == 'network'")["tile"].count() == 9
+        assert_same_tables(together, score(checkpoint, tmp_path / "alone"))
+
+
+@pytest.mark.parametrize("caches", ["aa", "ab"], ids=["shared cache", "own caches"])
+def test_two_nodes_solve_the_same_head(odd, tmp_path, caches):
+    options = "--data.root", odd, *EXACT, *BASELINES
+    nodes = "--trainer.num_nodes", 2, "--trainer.strategy", "ddp"
+    runs = "--trainer.default_root_dir", tmp_path / "runs"
+    two_nodes("fit", *QUICK, *options, *nodes, *runs, caches=[tmp_path / name for name in caches])
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert_same_tables(folder, fit(tmp_path / "alone", *options))
+
+
+def test_two_processes_predict_as_one_does(trained, odd, tmp_path):
+    options = (
+        "predict",
+        "--ckpt_path",
+        trained / "best.ckpt",
+        "--images",
+        odd,
+        "--precision",
+        "32-true",
+    )
+    finish(start(*options, "--devices", 2, "--out", tmp_path / "two"))
+    assert run(*options, "--out", tmp_path / "one") == 0
+    assert_same_tables(tmp_path / "one", tmp_path / "two", ["predictions"])

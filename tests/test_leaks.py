@@ -1,0 +1,65 @@
+"""Nothing about held-out images reaches what is learned."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.commands import assert_same_weights, fit, table
+from tests.generated import write_folder
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.tiles import TileStore
+from texture_lightning.datamodules import Folder
+from texture_lightning.workflows.comparison.descriptor_runner import DescriptorRunner
+from texture_lightning.workflows.comparison.network_runner import NetworkRunner
+from texture_lightning.workflows.comparison.plan import Plan
+
+
+@pytest.mark.parametrize("freeze", ["all", "none"])
+def test_the_pixels_of_test_images_change_nothing_that_is_learned(folder, tmp_path, freeze):
+    root = shutil.copytree(folder, tmp_path / "data")
+    baselines = "--baselines.methods", "[textons,frozen]"
+    options = "--data.root", root, "--model.freeze", freeze, *baselines
+    before = fit(tmp_path / "before", *options)
+    rng = np.random.default_rng(0)
+    for path in table(before, "split").query("split == 'test'")["path"]:
+        Image.fromarray(rng.integers(0, 256, (64, 128), np.uint8)).save(root / path)
+    after = fit(tmp_path / "after", *options)
+    assert_same_weights(before / "best.ckpt", after / "best.ckpt")
+    pd.testing.assert_frame_equal(table(before, "predictions"), table(after, "predictions"))
+
+
+def test_labels_shuffled_by_specimen_score_no_better_than_chance(tmp_path):
+    # Each specimen has a texture of its own, so any leak between the sides would be learned.
+    root = write_folder(tmp_path, classes=8, specimens=1, images=4, size=(56, 56))
+    source = Folder(root=root, find_overlaps=False)
+    store, task = source.tiles()
+    task = replace(task, class_names=("a", "b"))
+    model = {"backbone": "test_resnet", "weights": "random"}
+    runners = {
+        "network": NetworkRunner({"model": model}, source, {}, {}),
+        "forest": DescriptorRunner({"descriptor": "textons", "trees": 10}),
+        "lda": DescriptorRunner({"descriptor": "glcm", "classifier": "lda"}),
+        "svm": DescriptorRunner({"descriptor": "lbp", "classifier": "svm"}),
+    }
+    rng, right = np.random.default_rng(0), []
+    for shuffle in range(16):
+        labels = rng.permutation(list("aaaabbbb")).repeat(4)
+        shuffled = TileStore(store.manifest.assign(target=labels), store.preparation, store.cache)
+        plan = Plan(shuffled.table, "auto", 5, 1, None, shuffle)
+        for level in ("specimen", "micrograph"):
+            for fold in plan.folds(level, "folds", None)[shuffle % 2 :: 3]:
+                data = LabelledTiles(shuffled, task, fold.split, shuffle)
+                for name, runner in runners.items():
+                    if not right or name != "network":
+                        runner.identity(data)
+                    said = runner.predict(data, "unused").values.argmax(axis=1)
+                    right.append(
+                        (level, name, np.mean(said == data.targets[fold.split.ids("test")]))
+                    )
+    accuracy = pd.DataFrame(right).groupby([0, 1])[2].mean()
+    assert accuracy["specimen"].max() <= 0.55
+    assert accuracy["micrograph"].max() > 0.75  # so the test could see a leak

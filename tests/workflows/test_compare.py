@@ -1,0 +1,159 @@
+import re
+import shutil
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+
+from tests.commands import SMALL_MODEL, refusal, run, score, table
+from tests.generated import write_folder
+from texture_lightning.workflows.comparison import descriptor_runner
+from texture_lightning.workflows.comparison.methods import choose_methods
+
+SMALL = {"backbone": "test_resnet", "weights": "random"}
+METHODS = {
+    "majority": {"classifier": "majority"},
+    "lbp": {"descriptor": "lbp", "trees": 10},
+    "recommended": {"model": SMALL},
+}
+ODD_NAME = "=1+1 <img src=x onerror=alert(1)> $\\bad$"
+
+
+def arguments(root, out, methods=METHODS):
+    config = out.with_suffix(".yaml")
+    config.write_text(yaml.safe_dump({"methods": methods, "folds": 2}, sort_keys=False))
+    return "compare", "--config", config, "--data.root", root, "--data.tile_size", 64, "--out", out
+
+
+@pytest.fixture(scope="module")
+def root(folder, tmp_path_factory):
+    root = shutil.copytree(folder, tmp_path_factory.mktemp("named") / "data")
+    (root / "class1").rename(root / ODD_NAME)
+    return root
+
+
+@pytest.fixture(scope="module")
+def compared(root, tmp_path_factory):
+    out = tmp_path_factory.mktemp("compared") / "out"
+    assert run(*arguments(root, out)) == 0
+    return out
+
+
+def test_all_methods_share_the_folds_at_every_level(compared):
+    predictions = table(compared, "predictions").query("tile.notna()")
+    assert list(predictions["held_out"].unique()) == ["specimen", "micrograph", "tile"]
+    each = predictions.groupby(["held_out", "repeat", "path", "tile"])
+    assert (each["fold"].nunique() == 1).all()
+    assert (each["method"].size() == 3).all()
+    assert (
+        predictions.query("held_out == 'specimen'").groupby("fold")["specimen"].nunique().tolist()
+        == [1] * 6
+    )
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(compared):
+    page = (compared / "report.html").read_text(encoding="utf-8")
+    assert "On specimens it never saw" in page
+    assert "these data can&#39;t tell them apart" in page
+    assert "<img src=x" not in page
+    assert "&lt;img src=x" in page
+    assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
+    for name in ("predictions", "results"):
+        assert not table(compared, name).map(lambda cell: str(cell).startswith("=")).any().any()
+
+
+def test_the_final_model_carries_its_score_and_refuses_its_own_images(compared, tmp_path, capsys):
+    final = compared / "final.ckpt"
+    carried = pd.DataFrame(torch.load(final, weights_only=True)["cross_validation"])
+    reported = table(compared, "results").query("method == 'recommended'")
+    assert list(carried["value"]) == pytest.approx(list(reported["value"]), nan_ok=True)
+    assert "trained on" in refusal(capsys, "test", "--ckpt_path", final)
+    new = write_folder(tmp_path / "new", classes=1, seed=9)
+    assert len(table(score(final, tmp_path / "out", "--data.root", new), "predictions")) == 12
+
+
+def test_a_second_run_reuses_the_folds_and_keeps_the_first_results(compared, tmp_path, monkeypatch):
+    monkeypatch.setattr(descriptor_runner, "fit_predict", pytest.fail)
+    out = shutil.copytree(compared, tmp_path / "out")
+    assert run("compare", "--config", out / "config.yaml", "--out", out) == 0
+    assert (out / "results.csv").read_text() == (out / "earlier_1" / "results.csv").read_text()
+
+
+def test_a_failing_method_does_not_stop_the_others(root, tmp_path, capsys):
+    methods = {"broken": {"model": SMALL | {"weights": "gone.pt"}}, "lbp": METHODS["lbp"]}
+    message = refusal(capsys, *arguments(root, tmp_path / "out", methods))
+    assert "Method broken failed. Weights file gone.pt" in message
+    assert set(table(tmp_path / "out", "results")["method"]) == {"lbp"}
+    assert "gone.pt" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_without_specimens_the_verdict_opens_with_that(tmp_path):
+    root = write_folder(tmp_path / "data", specimens=0, images=4)
+    assert run(*arguments(root, tmp_path / "out"), "--only", "lbp") == 0
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    first = re.search(r'class="verdict">([^.]*)', page)[1]
+    assert "new specimen" in first
+    assert "specimen column" in first
+
+
+def test_a_grid_is_decided_on_validation_data(folder, tmp_path):
+    model = SMALL | {"solve_head": False}
+    method = {
+        "model": model,
+        "trainer": {"max_epochs": 4},
+        "levels": ["tile"],
+        "protocol": "holdout",
+    }
+    methods = {
+        "grid": method | {"grid": {"learning_rate": [1e-9, 0.03]}},
+        "fast": method | {"model": model | {"learning_rate": 0.03}},
+    }
+    assert run(*arguments(folder, tmp_path / "out", methods)) == 0
+    chosen, fast = (
+        own["p_class0"] for _, own in table(tmp_path / "out", "predictions").groupby("method")
+    )
+    assert list(chosen) == list(fast)
+
+
+def test_a_number_is_compared_with_the_model_of_a_fit_config(tmp_path):
+    root = write_folder(tmp_path / "data", classes=4, specimens=1, images=3, size=(64, 64))
+    rows = [(file, 1.5 + int(file.parts[-3][-1]), file.parts[-2]) for file in root.rglob("*.png")]
+    pd.DataFrame(rows, columns=["path", "hours", "specimen"]).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    options = (
+        "--data.table",
+        tmp_path / "t.csv",
+        "--data.target",
+        "hours",
+        "--folds",
+        2,
+        *SMALL_MODEL,
+    )
+    assert (
+        run("compare", *options, "--only", "majority,test_resnet", "--out", tmp_path / "out") == 0
+    )
+    assert set(table(tmp_path / "out", "results")["metric"]) == {"r2", "mae"}
+    assert 'alt="parity"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_default_rows():
+    names = list(choose_methods(None, {}, [], []))
+    assert (names[:2], names[-1], len(names)) == (["majority", "grey"], "recommended", 11)
+
+
+@pytest.mark.parametrize(
+    ("method", "cause"),
+    [
+        ({"descripter": "lbp"}, "descripter"),
+        ({"model": {"bakbone": "x"}}, "bakbone"),
+        (
+            {"descriptor": "lbp", "protocol": "leave_one_out"},
+            "needs a descriptor with classifier lda",
+        ),
+    ],
+)
+def test_a_faulty_method_is_refused_before_any_work(folder, tmp_path, capsys, method, cause):
+    assert cause in refusal(capsys, *arguments(folder, tmp_path / "out", {"mine": method}))
+    assert not (tmp_path / "out").exists()

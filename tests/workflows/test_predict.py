@@ -1,0 +1,96 @@
+import json
+import shutil
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.commands import fit, refusal, run, score, table
+from texture_lightning import Predictor, read_micrograph
+
+CLASSES = ["p_class0", "p_class1"]
+
+
+@pytest.fixture(scope="module")
+def exact(folder, tmp_path_factory):
+    options = "--data.root", folder, "--trainer.precision", "32-true"
+    return fit(tmp_path_factory.mktemp("exact"), *options) / "best.ckpt"
+
+
+def test_test_predict_python_and_onnx_agree(exact, folder, tmp_path):
+    tested = table(score(exact, tmp_path / "test"), "predictions")
+    tested = tested.query("method == 'network' and tile.isna()").set_index("path")[CLASSES]
+    assert run("predict", "--ckpt_path", exact, "--images", folder, "--out", tmp_path) == 0
+    predicted = table(tmp_path, "predictions")
+    assert list(predicted) == ["path", "prediction", *CLASSES, "unfamiliar", "error"]
+    np.testing.assert_allclose(
+        predicted.set_index("path").loc[tested.index, CLASSES], tested, atol=1e-4
+    )
+
+    pixels = read_micrograph(folder / tested.index[0]).pixels
+    alone = Predictor(exact).predict(pixels)[CLASSES]
+    np.testing.assert_allclose(alone, tested[:1], atol=1e-4)
+
+    assert run("export", "--ckpt_path", exact, "--out", tmp_path / "model.onnx") == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    tiles = np.stack(np.hsplit(pixels, 2))[..., None]
+    np.testing.assert_allclose(session.run(["micrograph"], {"tiles": tiles}), tested[:1], atol=1e-4)
+    assert session.run(["per_tile"], {"tiles": tiles[:1]})[0].shape == (1, 2)
+    names = session.get_modelmeta().custom_metadata_map["class_names"]
+    assert json.loads(names) == ["class0", "class1"]
+
+
+def test_an_unreadable_file_gets_a_row_and_the_rest_are_predicted(exact, folder, tmp_path, capsys):
+    good = shutil.copy(next(folder.rglob("*.png")), tmp_path / "=good.png")
+    (tmp_path / "bad.tif").write_text("not an image")
+    options = "--ckpt_path", exact, "--images", tmp_path, "--out", tmp_path / "out"
+    assert "1 of 2" in refusal(capsys, "predict", *options)
+    rows = table(tmp_path / "out", "predictions").set_index("path")
+    assert rows["prediction"].notna().to_dict() == {f"'{good.name}": True, "bad.tif": False}
+    assert "bad.tif" in rows["error"]["bad.tif"]
+
+
+def test_a_table_gives_a_verdict_for_each_specimen(exact, folder, tmp_path):
+    files = sorted(folder.rglob("*.png"))
+    sheet = pd.DataFrame({"path": files, "specimen": [file.parent.name for file in files]})
+    sheet.to_excel(tmp_path / "batch.xlsx", index=False)
+    for _ in range(2):
+        options = "--ckpt_path", exact, "--images", tmp_path / "batch.xlsx", "--out", tmp_path
+        assert run("predict", *options) == 0
+    specimens = table(tmp_path, "specimens")
+    assert list(specimens["prediction"]) == ["class0"] * 3 + ["class1"] * 3
+    assert list(specimens["n_micrographs"]) == [3] * 6
+    assert specimens["spread"].between(0, 0.5).all()
+    assert (tmp_path / "earlier_1" / "specimens.csv").exists()
+
+
+def test_pictures_are_drawn_on_request(exact, folder, tmp_path):
+    files = sorted((folder / "class0" / "specimen0").iterdir())[:2]
+    options = "--ckpt_path", exact, "--images", *files, "--pictures", "true", "--out", tmp_path
+    assert run("predict", *options) == 0
+    drawn = sorted((tmp_path / "pictures").rglob("*.png"))
+    assert [file.suffixes[1] for file in drawn] == [".evidence", ".map"] * 2
+    assert all(np.ptp(np.array(Image.open(file))[..., :3], axis=2).any() for file in drawn)
+
+
+def test_images_unlike_the_training_data_are_flagged(exact, folder):
+    stripes = np.tile(np.uint8([0, 0, 0, 255, 255, 255, 255, 0]), (64, 16))
+    predictor = Predictor(exact)
+    assert predictor.predict(stripes)["unfamiliar"].all()
+    assert predictor.predict(folder)["unfamiliar"].mean() < 0.25
+
+
+def test_a_resampling_model_needs_the_scale_and_flags_a_new_one(folder, tmp_path):
+    options = "--data.root", folder, "--data.pixel_size", 0.1, "--data.resample_to", 0.1
+    run_folder = fit(tmp_path, *options)
+    predictor = Predictor(run_folder / "best.ckpt")
+    pixels = read_micrograph(
+        folder / table(run_folder, "split").query("split == 'train'")["path"].iloc[0]
+    ).pixels
+    assert "--pixel_size" in predictor.predict(pixels)["error"][0]
+    usual = predictor.predict(pixels, pixel_size=0.1)
+    magnified = predictor.predict(pixels.repeat(2, axis=0).repeat(2, axis=1), pixel_size=0.05)
+    pd.testing.assert_frame_equal(magnified[CLASSES], usual[CLASSES])
+    assert (usual["unfamiliar"][0], magnified["unfamiliar"][0]) == (False, True)
