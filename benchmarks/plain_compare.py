@@ -1,4 +1,4 @@
-"""The peer of `compare`'s classical part: scikit-image, SciPy and scikit-learn on the same folds."""
+"""The peer of `compare`'s classical part: scikit-image and scikit-learn on the same folds."""
 
 import sys
 from pathlib import Path

@@ -67,9 +67,10 @@ def time_to_accuracy(root: Path, plain: Run, accuracies: list[float]) -> str:
     outcome = (
         f"reaches {PAPER_ACCURACY:.2%} after" if reached else f"peaks at {max(accuracies):.1%} in"
     )
+    own = recommended.timing.seconds
     return (
-        f"The recommended model scores {recommended.accuracy} in {recommended.timing.seconds:.0f} s."
-        f" The plain script {outcome} {seconds:.0f} s: {seconds / recommended.timing.seconds:.1f}x."
+        f"The recommended model scores {recommended.accuracy} in {own:.0f} s. "
+        f"The plain script {outcome} {seconds:.0f} s: {seconds / own:.1f}x."
     )
 
 

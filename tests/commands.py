@@ -36,7 +36,7 @@ def start(*arguments, program=("-m", "texture_lightning"), **environment):
 
 def finish(process):
     """Wait for a process to succeed, and return what it printed."""
-    out, err = process.communicate(timeout=240)
+    out, err = process.communicate(timeout=90)
     assert process.returncode == 0, err
     return out, err
 

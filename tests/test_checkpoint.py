@@ -8,7 +8,7 @@ import torch
 
 from tests.commands import QUICK, refusal, run, score, table
 from tests.generated import write_folder
-from texture_lightning import Predictor
+from texture_lightning import InputError, Predictor, TextureModule
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1.ckpt"
 
@@ -77,6 +77,7 @@ def test_pickled_code_never_runs(edited, folder, tmp_path, capsys):
         lambda settings: settings["data"].update(class_path="stranger.Thing"),
         lambda settings: settings["model"].update(optimizer={"class_path": "stranger.Thing"}),
         lambda settings: settings["model"].update(optimizer='{"class_path": "stranger.Thing"}'),
+        lambda settings: settings["model"].update(optimizer="more_settings.yaml"),
         lambda settings: settings["baselines"].update(methods=[{"class_path": "stranger.Thing"}]),
         lambda settings: settings["data"].update(
             class_path="texture_lightning.datamodules.base.os.system"
@@ -88,6 +89,13 @@ def test_a_strangers_class_path_is_not_imported(edited, tmp_path, monkeypatch, c
     monkeypatch.syspath_prepend(tmp_path)
     path = edited(lambda checkpoint: place(checkpoint["settings"]))
     assert "could run any code" in refusal(capsys, "test", "--ckpt_path", path)
+
+
+def test_python_refuses_a_strangers_optimiser_too(edited):
+    optimizer = {"class_path": "stranger.Thing"}
+    path = edited(lambda checkpoint: checkpoint["hyper_parameters"].update(optimizer=optimizer))
+    with pytest.raises(InputError, match="could run any code"):
+        TextureModule.load_from_checkpoint(path)
 
 
 def test_a_class_in_the_users_own_config_is_trusted(edited, tmp_path, monkeypatch):

@@ -90,7 +90,7 @@ def test_frozen_blocks_keep_their_weights_and_statistics(folder, trained, tmp_pa
         for key in before
         if ".blocks." in key and not torch.equal(before[key], after[key])
     }
-    assert moved == {"2", "3", "4"}
+    assert moved == {"2", "3", "4", "5", "6"}
 
 
 @pytest.mark.parametrize("pooling", ["last", "bilinear", "encoding", "radam"])
@@ -99,6 +99,13 @@ def test_each_pooling_trains_and_reloads(folder, tmp_path, pooling):
     module = TextureModule.load_from_checkpoint(run_folder / "best.ckpt").eval()
     assert module(torch.zeros(3, 64, 64, 1)).shape == (3, 2)
     assert table(run_folder, "results")["value"].notna().any()
+
+
+def test_a_baseline_that_needs_larger_tiles_is_left_out_aloud(folder, tmp_path, capsys):
+    options = "--data.tile_size", 32, "--baselines.methods", "[textons,lbp]"
+    results = table(fit(tmp_path, "--data.root", folder, *options), "results")
+    assert set(results["method"]) == {"network", "lbp"}
+    assert "49x49" in capsys.readouterr().out
 
 
 def test_a_table_with_a_number_is_regressed(tmp_path):
@@ -162,6 +169,15 @@ class TestChangedData:
         )
         assert "is now class9" in message
 
+    def test_a_resaved_training_image_is_refused(self, trained, folder, tmp_path, capsys):
+        other = write_folder(tmp_path / "other", seed=5)
+        image = Image.open(folder / self.paths(trained, "train")[0])
+        image.resize((256, 128)).save(other / "class0" / "specimen0" / "copy.jpg", quality=80)
+        message = refusal(
+            capsys, "test", "--ckpt_path", trained / "best.ckpt", "--data.root", other
+        )
+        assert "trained on, such as class0/specimen0/copy.jpg" in message
+
     def test_other_images_are_plainly_a_new_test_set(self, trained, tmp_path, capsys):
         other = write_folder(tmp_path / "other", specimens=0, images=3, seed=5)
         found = score(trained / "best.ckpt", tmp_path / "out", "--data.root", other)
@@ -176,14 +192,13 @@ class TestRefusals:
             (["--data.root", "nowhere"], "nowhere"),
             (["--model.backbone", "resnet81"], "Unknown backbone 'resnet81'"),
             (["--model.weights", "none.pt"], "none.pt"),
-            (["--model.freeze", 99], "5 blocks"),
+            (["--model.freeze", 99], "7 blocks"),
             (["--model.bakbone", "x"], "bakbone"),
             (["--data.tile_sise", 64], "tile_sise"),
             (["--data.resample_to", 0.1], "--data.pixel_size"),
             (["--data.test_share", 0.9], "test_share"),
             (["--data.target", "hardness"], "--data.table"),
             (["--baselines.methods", "[gclm]"], "gclm"),
-            (["--data.tile_size", 32, "--baselines.methods", "[textons]"], "49x49"),
             (["--model.optimizer", "{class_path: torch.optim.Adm}"], "Adm"),
             (["--config", "absent.yaml"], "absent.yaml"),
         ],

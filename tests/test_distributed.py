@@ -24,23 +24,27 @@ def assert_same_tables(one, other, names=("predictions", "results")):
         pd.testing.assert_frame_equal(table(one, name), table(other, name), atol=1e-4, rtol=1e-3)
 
 
-def two_nodes(*arguments, caches):
+def under_torchrun(rank, port):
+    launcher = "-m", "torch.distributed.run", "--nnodes=2", f"--node-rank={rank}"
+    address = "--master-addr=127.0.0.1", f"--master-port={port}"
+    return {"program": (*launcher, *address, "-m", "texture_lightning")}
+
+
+def under_slurm(rank, port):
+    """The variables that srun sets."""
+    shared = {"NTASKS": 2, "NTASKS_PER_NODE": 1, "JOB_ID": 1, "JOB_NAME": "fit", "LOCALID": 0}
+    variables = shared | {"NODELIST": "127.0.0.1", "PROCID": rank, "NODEID": rank}
+    return {f"SLURM_{key}": str(value) for key, value in variables.items()} | {
+        "MASTER_PORT": str(port)
+    }
+
+
+def two_nodes(*arguments, launcher, caches):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launcher = "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"
     nodes = [
-        start(
-            *arguments,
-            program=(
-                *launcher,
-                f"--master-port={port}",
-                f"--node-rank={rank}",
-                "-m",
-                "texture_lightning",
-            ),
-            TEXTURE_LIGHTNING_CACHE=str(cache),
-        )
+        start(*arguments, **launcher(rank, port), TEXTURE_LIGHTNING_CACHE=str(cache))
         for rank, cache in enumerate(caches)
     ]
     for node in nodes:
@@ -61,12 +65,22 @@ def test_two_processes_train_and_score_as_one_does(odd, tmp_path, freeze):
         assert_same_tables(together, score(checkpoint, tmp_path / "alone"))
 
 
-@pytest.mark.parametrize("caches", ["aa", "ab"], ids=["shared cache", "own caches"])
-def test_two_nodes_solve_the_same_head(odd, tmp_path, caches):
+@pytest.mark.parametrize(
+    ("launcher", "caches"), [(under_torchrun, "aa"), (under_torchrun, "ab"), (under_slurm, "ab")]
+)
+def test_two_nodes_solve_the_same_head(odd, tmp_path, launcher, caches):
     options = "--data.root", odd, *EXACT, *BASELINES
     nodes = "--trainer.num_nodes", 2, "--trainer.strategy", "ddp"
     runs = "--trainer.default_root_dir", tmp_path / "runs"
-    two_nodes("fit", *QUICK, *options, *nodes, *runs, caches=[tmp_path / name for name in caches])
+    two_nodes(
+        "fit",
+        *QUICK,
+        *options,
+        *nodes,
+        *runs,
+        launcher=launcher,
+        caches=[tmp_path / name for name in caches],
+    )
     (folder,) = (tmp_path / "runs").iterdir()
     assert_same_tables(folder, fit(tmp_path / "alone", *options))
 

@@ -11,7 +11,10 @@ import pytest
 from tests.commands import QUICK, assert_same_weights, finish, fit, refusal, run, start
 from texture_lightning.checkpoint import load_checkpoint
 
-PLATEAU = "{class_path: torch.optim.lr_scheduler.ReduceLROnPlateau, init_args: {patience: 0, threshold: 0.5}}"
+PLATEAU = (
+    "{class_path: torch.optim.lr_scheduler.ReduceLROnPlateau,"
+    " init_args: {patience: 0, threshold: 0.5}}"
+)
 
 
 @pytest.fixture(scope="module")

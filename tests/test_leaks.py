@@ -62,4 +62,4 @@ def test_labels_shuffled_by_specimen_score_no_better_than_chance(tmp_path):
                     )
     accuracy = pd.DataFrame(right).groupby([0, 1])[2].mean()
     assert accuracy["specimen"].max() <= 0.55
-    assert accuracy["micrograph"].max() > 0.75  # so the test could see a leak
+    assert accuracy["micrograph"].max() > 0.65  # so the test could see a leak

@@ -42,8 +42,12 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         arguments = with_configs_first(arguments)
         import_module(f"texture_lightning.{_COMMANDS[arguments[0]][0]}").main(arguments)
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except ValueError as error:
+        # The parser wraps what a constructor raises.
+        cause = error if isinstance(error, InputError) else error.__cause__
+        if not isinstance(cause, InputError):
+            raise
+        print(f"Error: {cause}", file=sys.stderr)
         return 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

@@ -1,6 +1,7 @@
 """What a checkpoint holds beside its weights, and reading one without running anything in it."""
 
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from pickle import UnpicklingError
@@ -118,7 +119,7 @@ def load_checkpoint(path: Path | str) -> tuple[dict[str, Any], ModelCard]:
     return checkpoint, ModelCard.read(checkpoint, path)
 
 
-def build_network(settings: dict[str, Any], card: ModelCard, weights: str) -> TextureNetwork:
+def build_network(settings: Mapping[str, Any], card: ModelCard, weights: str) -> TextureNetwork:
     """Build the network that a module's hyperparameters and its card describe."""
     side = card.preparation.tile_size or 0
     backbone = build_backbone(settings["backbone"], weights, (side, side))

@@ -32,7 +32,7 @@ from texture_lightning.training import (
 )
 
 
-class _Parser(BriefErrors, LightningArgumentParser):  # type: ignore[misc]
+class _Parser(BriefErrors, LightningArgumentParser):
     pass
 
 

@@ -1,7 +1,7 @@
 """The one LightningModule."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,11 +9,11 @@ from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim.lr_scheduler import ReduceLROnPlateau
-from torchmetrics import MetricCollection
+from torchmetrics import MeanMetric, MetricCollection
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 from torchmetrics.regression import MeanAbsoluteError
 
-from texture_lightning.checkpoint import ModelCard, build_network
+from texture_lightning.checkpoint import ModelCard, build_network, load_checkpoint
 from texture_lightning.components import Component
 from texture_lightning.data.dataset import Batch
 from texture_lightning.data.labelled import LabelledTiles
@@ -37,6 +37,7 @@ from texture_lightning.networks.prefix_memo import PrefixMemo
 from texture_lightning.networks.texture_network import TextureNetwork
 from texture_lightning.optimisation import build_optimisation
 from texture_lightning.ranks import gather
+from texture_lightning.stored_settings import require_trusted
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,14 @@ class TextureModule(LightningModule):
         self._restored = False
         self._memo = PrefixMemo()
         self._seen: list[tuple[np.ndarray, np.ndarray]] = []
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """As Lightning's, but an optimiser from outside torch must be passed again."""
+        stored = load_checkpoint(checkpoint_path)[0]["hyper_parameters"]
+        require_trusted(stored, checkpoint_path, kwargs)
+        kwargs["weights_only"] = True
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
     @property
     def data(self) -> LabelledTiles:
@@ -177,6 +186,7 @@ class TextureModule(LightningModule):
 
     def on_train_start(self) -> None:
         self._train_metrics = self._metrics("train/")
+        self._train_loss = MeanMetric().to(self.device)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         raw = self.network.head.raw(self._features(batch))
@@ -184,14 +194,15 @@ class TextureModule(LightningModule):
         if not loss.isfinite():
             raise InputError("The training loss isn't finite. Lower --model.learning_rate.")
         self._train_metrics.update(*self._for_metrics(raw.detach(), batch.targets))
-        size = len(batch.ids)
-        self.log(
-            "train/loss", loss, True, on_step=False, on_epoch=True, sync_dist=True, batch_size=size
-        )
+        self._train_loss.update(loss.detach(), len(raw))
         return loss
 
     def on_train_epoch_end(self) -> None:
-        self.log_dict(self._train_metrics.compute(), sync_dist=True)
+        # Everything logged is the same on all ranks already. With `sync_dist`, the first rank's
+        # progress bar would start a reduction of its own and hang the others.
+        self.log("train/loss", self._train_loss.compute(), prog_bar=True)
+        self.log_dict(self._train_metrics.compute())
+        self._train_loss.reset()
         self._train_metrics.reset()
         scheduler: Any = self.lr_schedulers()
         if isinstance(scheduler, ReduceLROnPlateau):
@@ -244,8 +255,8 @@ class TextureModule(LightningModule):
         metrics.update(*self._for_metrics(raw, targets))
         # The pass that follows training would otherwise add the best epoch to the curves' end.
         to_logger = self.trainer.state.fn != "validate" and self.logger is not None
-        self.log(f"{part}/loss", self._loss(raw, targets), True, to_logger, sync_dist=True)
-        self.log_dict(metrics.compute(), logger=to_logger, sync_dist=True)
+        self.log(f"{part}/loss", self._loss(raw, targets), True, to_logger)
+        self.log_dict(metrics.compute(), logger=to_logger)
 
     def _loss(self, raw: Tensor, targets: Tensor) -> Tensor:
         data, head = self.data, self.network.head

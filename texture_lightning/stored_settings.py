@@ -16,6 +16,7 @@ _TRUSTED_PACKAGES = (
     "torch.optim.",
     "albumentations.",
 )
+_COMPONENT_KEYS = ("optimizer", "scheduler", "augmentation", "methods", "init_args")
 _SECTIONS = ("model", "data", "baselines", "early_stopping")
 # Hardware is left to the machine that opens the checkpoint.
 _TRAINING_OPTIONS = (
@@ -54,19 +55,25 @@ def stored_config(
     trainer = settings.get("trainer", {})
     kept = ("precision", *_TRAINING_OPTIONS) if resuming else ("precision",)
     config["trainer"] = {key: trainer[key] for key in kept if key in trainer}
-    allowed = set(_class_paths(user_config))
     # A resumed run isn't the same run without the user's own callbacks.
     callbacks = trainer.get("callbacks") if resuming else None
-    for name in _class_paths([config, callbacks]):
+    require_trusted([config, callbacks], path, user_config)
+    options = config.get("data", {}).get("init_args", {})
+    if "download" in options:
+        options["download"] = False
+        options.pop("url", None)
+    return config
+
+
+def require_trusted(settings: object, path: object, user_config: object) -> None:
+    """Refuse a class_path that is neither a known library's nor named by the user as well."""
+    allowed = set(_class_paths(user_config))
+    for name in _class_paths(settings):
         if name not in allowed and not _is_trusted(name):
             raise InputError(
                 f"{path} names the class {name}, which could run any code. If you trust it, "
                 "also pass a --config that names it, such as the run's config.yaml."
             )
-    if "download" in (options := config.get("data", {}).get("init_args", {})):
-        options["download"] = False
-        options.pop("url", None)
-    return config
 
 
 def _class_paths(value: object) -> Iterator[str]:
@@ -82,6 +89,8 @@ def _class_paths(value: object) -> Iterator[str]:
         for key, item in value.items():
             if str(key).endswith("class_path"):
                 yield str(item)
+            if key in _COMPONENT_KEYS and isinstance(item, str):
+                yield item  # the parser would take it for a file of further settings
             yield from _class_paths(item)
     elif isinstance(value, list | tuple):
         for item in value:

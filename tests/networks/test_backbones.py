@@ -99,16 +99,20 @@ def test_weights_that_do_not_fit_are_never_replaced_by_random_ones(name, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("name", "trained"),
+    ("name", "layers"),
     [
-        ("resnet50", 2 * 4_462_592),
-        ("mobilenet_v2", 320_000 + 473_920 + 412_160),
-        ("googlenet", 2_488_544),
+        ("resnet50", ["layer4.1", "layer4.2"]),
+        ("mobilenet_v2", ["features.16", "features.17", "features.18"]),
+        ("googlenet", ["inception5a", "inception5b"]),
+        ("alexnet", ["features.8", "features.10", "classifier.1", "classifier.4"]),
     ],
 )
-def test_partial_trains_from_the_papers_cut(name, trained):
+def test_partial_trains_from_the_papers_cut(name, layers):
+    options = {"init_weights": False} if name == "googlenet" else {}
+    model = torchvision.models.get_model(name, **options)
+    expected = sum(p.numel() for layer in layers for p in model.get_submodule(layer).parameters())
     encoder = Encoder(build(name), "last", "partial")
-    assert sum(p.numel() for p in encoder.parameters() if p.requires_grad) == trained
+    assert sum(p.numel() for p in encoder.parameters() if p.requires_grad) == expected
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -1,6 +1,7 @@
 """Forests on texture descriptors, scored beside the network on its own split."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ class Baselines(Callback):
         for name, method in self.methods.items():
             if method == "majority":
                 features[name] = np.empty((len(ids), 0))
-            elif extractor := self._extractor(method, module):
+            elif extractor := _extractor_or_none(name, method, module):
                 features[name] = extract(data.store, extractor, ids)
         known, asked = ids.searchsorted(train), ids.searchsorted(held)
 
@@ -89,17 +90,22 @@ class Baselines(Callback):
             for name, outputs in zip(features, divide(list(features), work), strict=True)
         ]
 
-    def _extractor(self, method: object, module: TextureModule) -> Extractor | None:
-        if method != "frozen":
-            return fitted_extractor(method, module.data)  # type: ignore[arg-type]
+
+def _extractor_or_none(name: str, method: object, module: TextureModule) -> Extractor | None:
+    """A baseline that can't run, on tiles too small or without its weights, mustn't end the run."""
+    try:
+        extractor = _extractor(method, module)
+    except InputError as error:
+        say(f"The {name} baseline is left out. {error}")
+        extractor = None
+    return extractor if all(gather(extractor is not None)) else None
+
+
+def _extractor(method: Any, module: TextureModule) -> Extractor:
+    if method == "frozen":
         encoder, precision = module.network.encoder, module.trainer.precision
         if encoder.n_frozen == encoder.depth:
             return encoder_extractor(Encoder(encoder.backbone, "last"), precision)
-        settings = module.hparams["backbone"], "last", module.hparams["weights"]
-        try:
-            untrained = NetworkFeatures(*settings, str(module.device), precision)  # type: ignore[arg-type]
-            extractor = fitted_extractor(untrained, module.data)
-        except InputError as error:
-            say(f"The frozen baseline is left out. {error}")
-            extractor = None
-        return extractor if all(gather(extractor is not None)) else None
+        backbone, weights = module.hparams["backbone"], module.hparams["weights"]
+        method = NetworkFeatures(backbone, "last", weights, str(module.device), precision)  # type: ignore[arg-type]
+    return fitted_extractor(method, module.data)

@@ -39,8 +39,8 @@ def log_results(
         metric = headline_metric(data.task)
         leading = headlines(results, metric).set_index("method")["value"]
         scores = {f"{done.part}_{metric}/{name}": value for name, value in leading.items()}
-        settings = {"model": dict(module.hparams), "held_out": data.split.level(done.part)}
-        settings |= {key: module.settings.get(key) for key in ("data", "seed_everything")}
+        settings = {key: module.settings.get(key) for key in ("data", "seed_everything")}
+        settings |= {"model": dict(module.hparams), "held_out": data.split.level(done.part)}
         logger.log_hyperparams(settings, scores, step=trainer.global_step)
         shown = figures.spread_sample(len(done.ids))
         targets = data.store.table["target"].iloc[done.ids[shown]]

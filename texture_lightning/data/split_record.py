@@ -10,7 +10,7 @@ from texture_lightning.data.tiles import TileStore
 from texture_lightning.errors import InputError
 
 Record = dict[str, Any]
-_COLUMNS = ["path", "digest", "target", "specimen", "field", "pixel_size"]
+_COLUMNS = ["path", "digest", "fingerprint", "target", "specimen", "field", "pixel_size"]
 
 
 def record_split(store: TileStore, split: Split) -> Record:
@@ -50,7 +50,10 @@ def find_recorded(manifest: pd.DataFrame, record: Record, source: str) -> pd.Dat
     # Numbering the copies of an image pairs them off one to one.
     left, right = (
         frame.assign(copy=frame.groupby("digest").cumcount())
-        for frame in (stored, manifest.drop(columns=["path", "field"], errors="ignore"))
+        for frame in (
+            stored,
+            manifest.drop(columns=["path", "field", "fingerprint"], errors="ignore"),
+        )
     )
     found = left.merge(right, on=["digest", "copy"], suffixes=("", "_now"))
     scale_changed = ~np.isclose(found["pixel_size"], found["pixel_size_now"], equal_nan=True)

@@ -29,6 +29,8 @@ def describe_tiles(store: TileStore, task: Task) -> list[str]:
     if len(scales):
         target = preparation.resample_to
         done = f"resampled to {target:g}" if target else "not resampled"
+        if not target and scales.max() > 2 * scales.min():
+            done += ". If the size of features is what differs, try --data.resample_to"
         lines.append(f"Pixel size: {_span(scales)} um, known for {len(scales)}; {done}.")
     else:
         lines.append("Pixel size: unknown.")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.data.fingerprint import FINGERPRINT_LENGTH, fingerprint
 from texture_lightning.data.names import some_of
 from texture_lightning.data.overlap import find_overlaps
 from texture_lightning.data.preparation import Preparation
@@ -19,6 +20,7 @@ from texture_lightning.errors import InputError
 _FACTS = np.dtype(
     [
         ("digest", "U32"),
+        ("fingerprint", f"U{FINGERPRINT_LENGTH}"),
         ("height", "i8"),
         ("width", "i8"),
         ("colour", "?"),
@@ -65,15 +67,15 @@ def _facts(file: Path, data_bar: DataBar, cache: Cache) -> np.ndarray:
         digest = content_key(pixels)
         cache.put(digest, pixels)
         size = micrograph.pixel_size or np.nan
-        row = digest, *pixels.shape[:2], pixels.ndim == 3, micrograph.bar_rows, pixels.mean(), size
-        return np.array([row], _FACTS)
+        codes, shape = (digest, fingerprint(to_grey(pixels))), (*pixels.shape[:2], pixels.ndim == 3)
+        return np.array([(*codes, *shape, micrograph.bar_rows, pixels.mean(), size)], _FACTS)
 
     try:
         with file.open("rb") as stream:
             content = hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"Can't open {file}: {error.strerror}. Restore or remove it.") from error
-    return cache.fetch(content_key("facts", content, data_bar), decode)
+    return cache.fetch(content_key(_FACTS, content, data_bar), decode)
 
 
 def fields_of_view(

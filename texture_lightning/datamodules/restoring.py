@@ -8,6 +8,7 @@ import pandas as pd
 
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
+from texture_lightning.data.fingerprint import resembles_any
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.split_record import (
     find_recorded,
@@ -53,8 +54,8 @@ def restore_data(
             f"In {source}, {changed}, such as {missing.iloc[0]}. Restore them, or give their "
             "new place with --data.root."
         )
-    learned = stored["digest"][holding(stored, "train", "val")]
-    if len(seen := manifest["path"][manifest["digest"].isin(learned)]):
+    learned = stored["fingerprint"][holding(stored, "train", "val")].tolist()
+    if len(seen := manifest["path"][resembles_any(manifest["fingerprint"].tolist(), learned)]):
         cause = f"{changed}, such as {missing.iloc[0]}, and it" if len(missing) else "it"
         raise InputError(
             f"{source} can't be a test set: {cause} holds {len(seen)} that the checkpoint was "
@@ -78,7 +79,7 @@ def _list_or_recall(
         present = files.map(lambda file: Path(file).is_file()).to_numpy()
         if present.all() or not needed.any() or not present[needed].all():
             raise
-        return stored.assign(file=files)[present].drop(columns=["digest", "parts"])
+        return stored.assign(file=files)[present].drop(columns=["digest", "fingerprint", "parts"])
 
 
 def _new_test_set(

@@ -50,6 +50,10 @@ class Descriptor(TransformerMixin, BaseEstimator):
         run: Any = parallel_map if side_by_side else map
         return np.concatenate(list(run(lambda batch: self._describe(as_bytes(batch)), batches)))
 
+    def check(self, tiles: Tiles) -> None:
+        """Raise `InputError` if the settings or these tiles can't work."""
+        self._checked_stacks(tiles)
+
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the name of each column of `transform`."""
         self._check_settings()

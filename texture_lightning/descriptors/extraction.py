@@ -40,7 +40,12 @@ def grey_tiles(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def fitted_on(descriptor: Descriptor, store: TileStore, ids: np.ndarray, seed: int) -> Descriptor:
-    """Return a copy that has learned from a sample of the tiles `ids`, if it learns at all."""
+    """Check a descriptor against a store, and fit a copy to a sample of `ids` if it learns."""
+    smallest = int(store.shapes.min(axis=1).argmin())
+    try:
+        descriptor.check(grey_tiles(store.tiles_of(smallest)[:1]))
+    except InputError as error:
+        raise InputError(f"{store.manifest['path'][smallest]}: {error}") from error
     if not descriptor.learns:
         return descriptor
     sample = np.random.default_rng(seed).permutation(ids)[:_DICTIONARY_TILES]
@@ -109,11 +114,7 @@ def _features(
 def _compute(
     store: TileStore, extractor: Extractor, waiting: dict[int, list[np.ndarray]]
 ) -> Iterator[tuple[int, np.ndarray]]:
-    try:
-        arrays = extractor.compute([tile for tiles in waiting.values() for tile in tiles])
-    except InputError as error:
-        smallest = min(waiting, key=lambda micrograph: min(waiting[micrograph][0].shape[:2]))
-        raise InputError(f"{store.manifest['path'][smallest]}: {error}") from error
+    arrays = extractor.compute([tile for tiles in waiting.values() for tile in tiles])
     start = 0
     for micrograph, tiles in waiting.items():
         own = slice(start, start := start + len(tiles))

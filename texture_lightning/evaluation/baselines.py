@@ -27,7 +27,7 @@ def fitted_extractor(descriptor: Descriptor, data: LabelledTiles, keep: bool = T
         keep: Whether features that depend on the split are cached too.
     """
     if isinstance(descriptor, NetworkFeatures):
-        return descriptor.extractor(data.store.tile(0).shape[:2])  # type: ignore[arg-type]
+        return descriptor.extractor(data.store.tile(0).shape[:2])
     fitted = fitted_on(descriptor, data.store, data.split.ids("train"), data.seed)
     return descriptor_extractor(fitted, keep or not descriptor.learns)
 

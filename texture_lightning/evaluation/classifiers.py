@@ -17,6 +17,7 @@ from texture_lightning.evaluation.predictions import Outputs
 
 Classifier = Literal["forest", "lda", "svm", "majority"]
 PAPER_TREES = 500
+_DRAWN_SHARE = 0.7
 
 
 def fit_predict(
@@ -33,7 +34,7 @@ def fit_predict(
         usual = [targets.mean()] if task.numeric else np.bincount(targets) / len(targets)
         return Outputs(np.tile(usual, (len(queries), 1)))
     if classifier == "forest":
-        forest = _forest(task, seed, trees).fit(features, targets)
+        forest = _forest(task, seed, trees, len(targets)).fit(features, targets)
         # Threads would add the trees' votes in a varying order.
         predict = forest.set_params(n_jobs=1).predict if task.numeric else forest.predict_proba
         return Outputs(predict(queries).reshape(len(queries), -1))
@@ -54,13 +55,18 @@ def out_of_bag(
     features: np.ndarray, targets: np.ndarray, task: Task, seed: int, trees: int = PAPER_TREES
 ) -> Outputs:
     """Predict each row with the trees of one forest that didn't draw it."""
-    forest = _forest(task, seed, trees).set_params(oob_score=True).fit(features, targets)
+    forest = (
+        _forest(task, seed, trees, len(targets)).set_params(oob_score=True).fit(features, targets)
+    )
     values = forest.oob_prediction_ if task.numeric else forest.oob_decision_function_
     return Outputs(values.reshape(len(targets), -1))
 
 
-def _forest(task: Task, seed: int, trees: int) -> RandomForestClassifier | RandomForestRegressor:
+def _forest(
+    task: Task, seed: int, trees: int, rows: int
+) -> RandomForestClassifier | RandomForestRegressor:
     forest = RandomForestRegressor if task.numeric else RandomForestClassifier
+    drawn = max(1, int(_DRAWN_SHARE * rows))
     return forest(
-        trees, max_samples=0.7, max_features="sqrt", random_state=seed, n_jobs=thread_count()
+        trees, max_samples=drawn, max_features="sqrt", random_state=seed, n_jobs=thread_count()
     )

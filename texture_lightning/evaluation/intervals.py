@@ -53,9 +53,10 @@ def _share_interval(estimate: Estimate) -> tuple[float, float]:
     replicates = estimate.replicates[np.isfinite(estimate.replicates)]
     if 0 < share < 1:
         measured = max(_variance(replicates) / (share * (1 - share)), 1 / n)
-        # A few groups that agree say little about the next, which may fail whole. So the
+        # Few groups, or few errors, say little about the next group, which may fail whole. So the
         # measured variance is pooled with one group's worth of that worst case.
-        pooled = ((n_groups - 1) * measured + 1 / n_groups) / n_groups
+        evidence = 4 * share * (1 - share) * (n_groups - 1)
+        pooled = (evidence * measured + 1 / n_groups) / (evidence + 1)
         size = (student(n - 1) / student(len(replicates) - 1)) ** 2 / pooled
     else:
         size = n_groups

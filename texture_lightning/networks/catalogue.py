@@ -51,7 +51,7 @@ def build_backbone(name: str, weights: str, tile_shape: TileShape) -> Backbone:
     except Exception as error:  # hubs, zip files and unpicklers share no error class
         raise InputError(_loading_failure(name, source, error)) from error
     backbone = (from_torchvision or timm_backbone)(model, tile_shape)
-    return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return backbone.to(memory_format=torch.channels_last)
 
 
 def _loading_failure(name: str, source: str | Path, error: Exception) -> str:

@@ -21,7 +21,7 @@ class StridedDepthwise(torch.autograd.Function):
         return F.conv2d(x, weight, bias, *geometry)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = (tensor.to(gradient.dtype) for tensor in ctx.saved_tensors)
         stride, padding, dilation, groups = ctx.geometry
 

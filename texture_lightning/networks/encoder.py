@@ -27,7 +27,7 @@ class Encoder(nn.Module):
         super().__init__()
         if pooling not in POOLINGS:
             raise InputError(f"Unknown pooling {pooling!r}. Use one of {', '.join(POOLINGS)}.")
-        self.backbone, self.pooling = backbone, POOLINGS[pooling](backbone)  # type: ignore[arg-type]
+        self.backbone, self.pooling = backbone, POOLINGS[pooling](backbone)
         n_blocks = len(backbone.blocks)
         self.depth = max(self.pooling.taps, default=n_blocks - 1) + 1
         self.n_frozen = _frozen_blocks(freeze, n_blocks, self.depth)

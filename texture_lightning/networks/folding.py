@@ -6,6 +6,7 @@ forwards and backwards. Parameters and their names stay as they are.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from timm.layers import BatchNormAct2d
@@ -19,7 +20,7 @@ from texture_lightning.networks.depthwise import StridedDepthwise
 def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
     """Fold every pair that `probe`, a run of the model in eval mode, shows to be adjacent."""
     latest: list[tuple[nn.Module, Tensor]] = []
-    pairs = []
+    pairs: list[tuple[Any, Any]] = []
 
     def after_convolution(convolution: nn.Module, _: object, output: Tensor) -> None:
         latest[:] = [(convolution, output)]
@@ -45,10 +46,10 @@ def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
             del layer.forward
 
 
-def _convolve(convolution: nn.Conv2d, norm: nn.BatchNorm2d, x: Tensor) -> Tensor:
+def _convolve(convolution: Any, norm: Any, x: Tensor) -> Tensor:
     weight, bias = convolution.weight, None
     if not norm.training:
-        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()  # type: ignore[operator]
+        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight, bias = weight * gain[:, None, None, None], norm.bias - norm.running_mean * gain
     geometry = convolution.stride, convolution.padding, convolution.dilation, convolution.groups
     if x.requires_grad and x.is_cpu and convolution.groups > 1 and max(convolution.stride) > 1:

@@ -8,14 +8,16 @@ from typing import Any
 
 import timm
 import torch
-from huggingface_hub import try_to_load_from_cache
-from timm.models.vision_transformer import VisionTransformer, global_pool_nlc
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn, global_pool_nlc
 from torch import Tensor, nn
 
 from texture_lightning.hardware import choose_device
 from texture_lightning.networks.backbone import Backbone, Layout, TileShape
 
 _VIT_TAP_EVERY = 3
+_MOST_UNFUSED_PATCHES = 1024
+_WEIGHTS_FILE = "model.safetensors"
 
 
 def is_timm_model(name: str) -> bool:
@@ -25,20 +27,31 @@ def is_timm_model(name: str) -> bool:
 
 def load_timm(name: str, weights: str | Path, tile_shape: TileShape) -> nn.Module:
     """Create a model without its classifier. `weights` is "pretrained", "random" or a file."""
-    config = timm.models.get_pretrained_cfg(name)
     options: dict[str, Any] = {}
     if timm.models.is_model_in_modules(name, ["vision_transformer"]) and (
         patch := _patch_size(name)
     ):
         options["img_size"] = tuple(patch * math.ceil(side / patch) for side in tile_shape)
-    if weights == "pretrained" and config and config.hf_hub_id:
-        # timm would ask the hub for news even when it has the file.
-        cached = try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
-        weights = Path(cached) if isinstance(cached, str) else weights
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    if isinstance(weights, Path):
-        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
-    return timm.create_model(name, pretrained=weights != "random", num_classes=0, **options)
+    model: Any = timm.create_model(name, num_classes=0, **options)
+    if weights == "random":
+        return model
+    # timm's own loading is lenient once the classifier is dropped, and leaves layers random.
+    config = model.pretrained_cfg
+    file = weights if isinstance(weights, Path) else _published_weights(config["hf_hub_id"])
+    state = timm.models.load_state_dict(str(file), weights_only=True)
+    if isinstance(model, VisionTransformer):
+        state = checkpoint_filter_fn(state, model)  # resamples the position embedding
+    heads = config["classifier"]
+    heads = [heads] if isinstance(heads, str) else heads
+    model.load_state_dict({key: state[key] for key in state if key.rpartition(".")[0] not in heads})
+    return model
+
+
+def _published_weights(repository: str) -> str:
+    # Downloading asks the hub for news even when the file is here.
+    cached = try_to_load_from_cache(repository, _WEIGHTS_FILE)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    return cached if isinstance(cached, str) else hf_hub_download(repository, _WEIGHTS_FILE)
 
 
 def timm_backbone(model: Any, tile_shape: TileShape) -> Backbone:
@@ -107,9 +120,11 @@ def _patch_size(name: str) -> int | None:
 
 def _transformer(model: Any, scale: tuple[Any, Any]) -> Backbone:
     blocks = list(model.blocks)
-    for layer in model.modules():
-        if hasattr(layer, "fused_attn") and choose_device().type == "cpu":
-            layer.fused_attn = False  # in bfloat16, two matrix products are three times faster
+    # On a CPU in bfloat16, two matrix products are three times faster than the fused kernel,
+    # but they hold every pair of patches in memory.
+    if choose_device().type == "cpu" and model.patch_embed.num_patches <= _MOST_UNFUSED_PATCHES:
+        for block in blocks:
+            getattr(block, "attn", block).fused_attn = False
     pool = _TokenPool(model.global_pool, model.num_prefix_tokens)
     tail = nn.Sequential(model.norm, pool, model.fc_norm)
     # With these gone, `forward_features` is the patch embedding.

@@ -115,12 +115,13 @@ def embedding_figure(
     """Colour embedded tiles by the names in `order` or, without any, by numeric value."""
     figure, axes = _axes(f"t-SNE of the features, by {by}", "", "")
     axes.set(xticks=[], yticks=[])
+    x, y = points.T
     if not order:
-        figure.colorbar(axes.scatter(*points.T, c=values, s=12, linewidths=0))
-    dots = {
-        name: axes.scatter(*points[(values == name).to_numpy()].T, color=colour, s=12, linewidths=0)
-        for name, colour in zip(order, colours(len(order)), strict=True)
-    }
+        figure.colorbar(axes.scatter(x, y, c=values, s=12, linewidths=0))
+    dots = {}
+    for name, colour in zip(order, colours(len(order)), strict=True):
+        own = (values == name).to_numpy()
+        dots[name] = axes.scatter(x[own], y[own], color=colour, s=12, linewidths=0)
     _legend(axes, dots)
     return figure
 

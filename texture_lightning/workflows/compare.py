@@ -83,6 +83,7 @@ def compare(
         else DescriptorRunner(method)
         for name, method in chosen.items()
     }
+    final = runners.get(RECOMMENDED)
     store, task = data.tiles()
     plan = Plan(store.table, data.split_by, folds, repeats, train_per_class, data.effective_seed)
     pool = usable_at(store.table, plan.levels[0])
@@ -95,7 +96,7 @@ def compare(
     failures: dict[str, str] = {}
     for name, method in chosen.items():
         try:
-            runs[name] = run_method(name, method, runners[name], plan, whole)
+            runs[name] = run_method(name, method, runners.pop(name), plan, whole)
             say(f"{name}: done in {runs[name].seconds:.0f} s.")
         except Exception as error:  # whatever stops one method mustn't cost the others
             failures[name] = str(error) if isinstance(error, InputError) else repr(error)
@@ -111,7 +112,7 @@ def compare(
         notes.append("The ready-made train, val and test folders were pooled.")
     comparison = Comparison(store, task, runs, failures, notes, settings)
     _write(comparison, out)
-    if isinstance(final := runners.get(RECOMMENDED), NetworkRunner) and RECOMMENDED in runs:
+    if isinstance(final, NetworkRunner) and RECOMMENDED in runs:
         _save_final(final, whole, comparison, out / "final.ckpt")
     else:
         say(f"There is no final.ckpt, since no method named {RECOMMENDED} was scored.")

@@ -50,7 +50,8 @@ def features(
     if not all(size is None or size > 0 for size in (resample_to, pixel_size)):
         raise InputError("--resample_to and --pixel_size must be positive micrometres.")
     manifest, cache = list_images(images), Cache()
-    if out.suffix.lower() != ".csv" or out.absolute() in map(Path.absolute, np.ravel(images)):
+    inputs = images if isinstance(images, list) else [images]
+    if out.suffix.lower() != ".csv" or out.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"--out is {out}. Name a .csv file that isn't an input.")
     manifest = survey(manifest, data_bar, pixel_size, cache)
     preparation = Preparation(data_bar, resample_to, False, tile_size, "grid", equalize)

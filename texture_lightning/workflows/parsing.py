@@ -8,7 +8,7 @@ from jsonargparse import ArgumentParser, auto_cli
 from texture_lightning.arguments import BriefErrors
 
 
-class _Parser(BriefErrors, ArgumentParser):  # type: ignore[misc]
+class _Parser(BriefErrors, ArgumentParser):
     pass
 
 

@@ -104,13 +104,16 @@ class NetworkRunner:
             return self._train(data)
         self.module.card = ModelCard.of(data)
         self.module.solve(data, self.options["precision"])
-        trainer = Trainer(**self.options | {"enable_checkpointing": False})
+        trainer = self._trainer(enable_checkpointing=False)
         trainer.strategy.connect(self.module)
         return self.module, trainer
 
     @property
     def _solved_directly(self) -> bool:
         return len(self.candidates) == 1 and self.module.closed_form
+
+    def _trainer(self, **options: Any) -> Trainer:
+        return Trainer(**self.options | options)
 
     def _build(self, settings: dict[str, Any], data: LabelledTiles) -> TextureModule:
         torch.manual_seed(data.seed)
@@ -134,7 +137,7 @@ class NetworkRunner:
         module = self._build(settings, data)
         with TemporaryDirectory() as folder:
             saver = BestAndLast(Path(folder), keep_last=False)
-            trainer = Trainer(**self.options | {"callbacks": [Patience(**self.stopping), saver]})
+            trainer = self._trainer(callbacks=[Patience(**self.stopping), saver])
             trainer.fit(module, self.source.with_data(data))
             module.load_state_dict(load_checkpoint(Path(folder, BEST))[0]["state_dict"])
         return saver.least_loss, module, trainer

@@ -49,7 +49,7 @@ class Plan:
         self.levels: list[Level] = [strictest]
         for level in LEVELS[LEVELS.index(strictest) + 1 :] if self.split_by == "auto" else ():
             # A level that groups tiles just as the one above it would only repeat its score.
-            if not np.array_equal(*(groups_at(self.tiles, by) for by in (level, self.levels[-1]))):
+            if (groups_at(self.tiles, level) != groups_at(self.tiles, self.levels[-1])).any():
                 self.levels.append(level)
 
     def folds(self, level: Level, protocol: Protocol, repeats: int | None) -> list[Fold]:

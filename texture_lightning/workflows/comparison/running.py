@@ -38,7 +38,7 @@ def run_method(
     folds = [
         fold for level in levels for fold in plan.folds(level, protocol, method.get("repeats"))
     ]
-    tables, seconds, embedding = [], 0.0, None
+    tables, seconds, embedding = [], 0.0, np.empty(0)
     for fold in progress(folds, name):
         data = replace(whole, split=fold.split, seed=whole.seed + fold.repeat)
         train, held = data.split.ids("train"), data.split.ids("test")
@@ -49,7 +49,7 @@ def run_method(
         ids = held if len(held) else train
         place = level, "test", fold.repeat, fold.number
         tables.append(prediction_table(store.table, ids, outputs, whole.task, name, *place))
-        if embedding is None:
+        if fold is folds[0]:
             embedding = _embedding(runner, data, key)
     return MethodRun(pd.concat(tables, ignore_index=True), seconds, embedding)
 

@@ -1,0 +1,30 @@
+"""A short code by which a checkpoint knows its training images after re-saving or resizing."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+_SIDE = 16
+FINGERPRINT_LENGTH = _SIDE**2 // 4
+# Unrelated images agree on half the bits, give or take 4%.
+_SAME_IMAGE = 0.85
+
+
+def fingerprint(grey: np.ndarray) -> str:
+    """Return, in hexadecimal, which cells of a coarse grid stand out from their neighbours."""
+    cells = cv2.resize(grey, (8 * _SIDE + 16,) * 2, interpolation=cv2.INTER_AREA)
+    cells = cells.reshape(_SIDE + 2, 8, _SIDE + 2, 8).mean(axis=(1, 3))
+    # Curvature ignores the shading that all of a microscope's images share.
+    curvature = cv2.Laplacian(cells, cv2.CV_64F)[1:-1, 1:-1]
+    return np.packbits(curvature > np.median(curvature)).tobytes().hex()
+
+
+def resembles_any(fingerprints: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """Mark the fingerprints that are of the same picture as a known one."""
+    bits, references = (
+        np.frombuffer(bytes.fromhex("".join(codes)), np.uint64).reshape(len(codes), -1)
+        for codes in (fingerprints, known)
+    )
+    differing = [np.bitwise_count(row ^ references).sum(axis=1).min() for row in bits]
+    return np.array(differing) <= (1 - _SAME_IMAGE) * _SIDE**2
