@@ -29,11 +29,14 @@ def verdict(comparison: Comparison) -> tuple[str, str]:
     """Say in two sentences which method to trust, and how far."""
     task, level, ranking = comparison.task, comparison.levels[0], comparison.ranking
     best = ranking.iloc[0]
-    guess = (
-        "" if task.numeric else f", where chance is {chance(comparison.rows(comparison.best)):.1%}"
+    measure, guess = "an R²", 0.0
+    if not task.numeric:
+        measure, guess = "an accuracy", chance(comparison.rows(comparison.best))
+    relation = "above" if best["low"] > guess else "which isn't clearly above"
+    score = (
+        f"{best['method']} leads with {measure} of {with_interval(best)}, "
+        f"{relation} chance at {number(guess, best['metric'])}"
     )
-    measure = "an R²" if task.numeric else "an accuracy"
-    score = f"{best['method']} leads with {measure} of {with_interval(best)}{guess}"
     tied = list(ranking["method"][1:][ranking["tied"][1:]])
     rivals = (
         "no other method was scored" if len(ranking) == 1 else "every other method is behind it"
