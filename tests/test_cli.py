@@ -101,6 +101,11 @@ def test_each_pooling_trains_and_reloads(folder, tmp_path, pooling):
     assert table(run_folder, "results")["value"].notna().any()
 
 
+def test_validation_may_skip_epochs(folder, tmp_path):
+    options = "--model.freeze", "partial", "--trainer.check_val_every_n_epoch", 2
+    assert len(table(fit(tmp_path, "--data.root", folder, *options), "results"))
+
+
 def test_a_baseline_that_needs_larger_tiles_is_left_out_aloud(folder, tmp_path, capsys):
     options = "--data.tile_size", 32, "--baselines.methods", "[textons,lbp]"
     results = table(fit(tmp_path, "--data.root", folder, *options), "results")
@@ -108,7 +113,7 @@ def test_a_baseline_that_needs_larger_tiles_is_left_out_aloud(folder, tmp_path, 
     assert "49x49" in capsys.readouterr().out
 
 
-def test_a_table_with_a_number_is_regressed(tmp_path):
+def test_a_table_with_a_number_is_regressed_and_its_changes_are_noticed(tmp_path, capsys):
     root = write_folder(tmp_path / "données brutes", classes=5, specimens=2, size=(64, 64))
     files = [file.relative_to(root) for file in root.rglob("*.png")]
     hardness = [200 + 50.5 * int(file.parts[0][-1]) for file in files]
@@ -131,6 +136,14 @@ def test_a_table_with_a_number_is_regressed(tmp_path):
     assert errors["network"] < errors["majority"]
     rows = table(tested, "predictions").query("method == 'network' and tile.isna()")
     assert ((rows["low"] < rows["prediction"]) & (rows["prediction"] < rows["high"])).all()
+
+    split = table(run_folder, "split").groupby("split")["path"].first()
+    (root / split["train"]).unlink()
+    alone = score(run_folder / "best.ckpt", tmp_path / "alone")
+    assert set(table(alone, "results")["method"]) == {"network"}
+    sheet.loc[sheet["Path"].astype(str) == split["test"], "HV"] = 999.5
+    sheet.to_csv(tmp_path / "samples.csv", index=False)
+    assert "is now 999.5" in refusal(capsys, "test", "--ckpt_path", run_folder / "best.ckpt")
 
 
 class TestChangedData:
@@ -200,6 +213,9 @@ class TestRefusals:
             (["--data.target", "hardness"], "--data.table"),
             (["--baselines.methods", "[gclm]"], "gclm"),
             (["--model.optimizer", "{class_path: torch.optim.Adm}"], "Adm"),
+            (["--trainer.accelerator", "abacus"], "abacus"),
+            (["--trainer.max_epochs", 0], "max_epochs"),
+            (["--seed_everything", -1], "seed_everything"),
             (["--config", "absent.yaml"], "absent.yaml"),
         ],
     )

@@ -68,7 +68,7 @@ def test_a_paper_config_compares_all_its_rows(path, tiny_data, tmp_path):
             descriptor["init_args"] = small
         else:
             method["trees"] = 40
-        method |= {"repeats": 1, "levels": ["tile"]}
+        method |= {"levels": ["tile"]} | ({"repeats": 1} if "protocol" in method else {})
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     options = "--folds", 2, "--trainer.max_epochs", 1, "--out", tmp_path / "out"
     assert run("compare", "--config", tmp_path / "config.yaml", *tiny_data(config), *options) == 0

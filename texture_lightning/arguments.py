@@ -4,6 +4,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
+import yaml
+
 from texture_lightning.errors import InputError
 
 # Inside an installed wheel, or beside the package in a checkout.
@@ -12,6 +14,15 @@ _CONFIG_FOLDERS = (Path(__file__).parent / "configs", Path(__file__).parent.pare
 # Given ahead of the user's arguments. As a parser default, its values would outlive a change of
 # class and hide that class's own defaults.
 DEFAULT_DATA = ["--data", "texture_lightning.datamodules.Folder"]
+_PARSER_WORKINGS = (
+    "Does not validate",
+    "Subtypes:",
+    "Errors:",
+    "Expected a <class 'NoneType'>",
+    "Given value type",
+    "Given value: NestedArg",
+    "Given value: Namespace",
+)
 
 
 class BriefErrors:
@@ -20,7 +31,9 @@ class BriefErrors:
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         if not getattr(self, "exit_on_error", True):
             super().error(message, ex)  # type: ignore[misc]
-        raise InputError(f"{message}\nCorrect the option or config key; --help lists them.")
+        lines = (line.strip(" -") for line in message.splitlines())
+        cause = " ".join(line for line in lines if not line.startswith(_PARSER_WORKINGS))
+        raise InputError(f"{cause}\nCorrect the option or config key; --help lists them.")
 
 
 def option_values(arguments: list[str], *names: str) -> list[str]:
@@ -51,6 +64,11 @@ def _split(arguments: list[str], names: tuple[str, ...]) -> list[str]:
 
 def _find_config(name: str) -> str:
     if Path(name).is_file():
+        try:
+            with Path(name).open("rb") as file:
+                yaml.safe_load(file)  # the parser's own account of a slip doesn't name the file
+        except yaml.YAMLError as error:
+            raise InputError(f"Correct the YAML of the config: {error}") from error
         return name
     folder = next(folder for folder in _CONFIG_FOLDERS if folder.is_dir())
     shipped = {path.relative_to(folder).as_posix()[:-5]: path for path in folder.rglob("*.yaml")}

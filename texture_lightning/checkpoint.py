@@ -91,6 +91,8 @@ class ModelCard:
         """Say so if the model's confidence doesn't hold for new specimens."""
         if self.calibrated_on == "specimen":
             return []
+        if self.calibrated_on is None:
+            return ["The network isn't calibrated, since it was never validated."]
         what = "intervals" if self.task.numeric else "probabilities"
         return [
             f"The network's {what} aren't calibrated for new specimens: they rest on held-out "
@@ -101,7 +103,7 @@ class ModelCard:
 def load_checkpoint(path: Path | str) -> tuple[dict[str, Any], ModelCard]:
     """Load tensors and plain values only, and check the file's checksums and format."""
     if not Path(path).is_file():
-        raise InputError(f"Checkpoint {path} doesn't exist. Give the path of a run's best.ckpt.")
+        raise InputError(f"There is no checkpoint file {path}. Give the path of a run's best.ckpt.")
     try:
         with zipfile.ZipFile(path) as archive:
             if archive.testzip():  # torch.load skips the checksums

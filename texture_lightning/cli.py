@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from jsonargparse.typing import NonNegativeInt
 from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -31,6 +32,12 @@ from texture_lightning.training import (
     trainer_options,
 )
 
+_ABOUT = (
+    "Train or score a model. Give your own folder with --data.root, and a table with --data.table;"
+    " '--data.help Folder' lists the other data options. --config takes a shipped one's name too."
+)
+_CHECKPOINT_HELP = "RUN/best.ckpt to score, or RUN/last.ckpt to resume. It restores its settings."
+
 
 class _Parser(BriefErrors, LightningArgumentParser):
     pass
@@ -45,6 +52,7 @@ class TextureCLI(LightningCLI):
     def __init__(self, arguments: list[str]) -> None:
         self.command, *rest = arguments
         self.checkpoint: dict[str, Any] | None = None
+        self.checkpoint_path: Any = None
         if given := option_values(rest, "--ckpt_path"):
             self.checkpoint_path = Path(given[-1]).absolute()
             self.checkpoint, self.card = load_checkpoint(given[-1])
@@ -60,10 +68,8 @@ class TextureCLI(LightningCLI):
             MicrographDataModule,
             subclass_mode_data=True,
             save_config_callback=None,
-            trainer_defaults=TRAINER_DEFAULTS,
-            seed_everything_default=0,
             parser_class=_Parser,
-            parser_kwargs={"prog": "texture-lightning"},
+            parser_kwargs={"prog": "texture-lightning", self.command: {"description": _ABOUT}},
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
             args=[self.command, *DEFAULT_DATA, *rest],
@@ -71,7 +77,12 @@ class TextureCLI(LightningCLI):
 
     def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
         # A parser takes a while to build, and `weights_only` must not be switched off.
-        return {self.command: super().subcommands()[self.command] | {"weights_only", "verbose"}}
+        hidden = {"ckpt_path", "weights_only", "verbose"}
+        return {self.command: super().subcommands()[self.command] | hidden}
+
+    def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--ckpt_path", type=str | None, help=_CHECKPOINT_HELP)
+        parser.add_argument("--seed_everything", type=NonNegativeInt, default=0, help="The seed.")
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_lightning_class_args(Trainer, "trainer")
@@ -112,7 +123,10 @@ class TextureCLI(LightningCLI):
         callbacks += [RunFiles(self.folder), SampleTiles(), Results(self.folder)]
         options = trainer_options(given) | {"enable_checkpointing": True}
         callbacks.append(BestAndLast(self.folder))
-        return super().instantiate_trainer(logger=logger, callbacks=callbacks, **options)
+        try:
+            return super().instantiate_trainer(logger=logger, callbacks=callbacks, **options)
+        except ValueError as error:
+            raise MisconfigurationException(error) from error
 
     def after_instantiate_classes(self) -> None:
         """Meet every fault in the input now, before other processes start or a folder is made."""
@@ -137,23 +151,28 @@ class TextureCLI(LightningCLI):
 
     def fit(self, **options: Any) -> None:
         say(f"Run folder: {self.folder}")
-        self.trainer.fit(**options, weights_only=True)
+        self.trainer.fit(**options, ckpt_path=self.checkpoint_path, weights_only=True)
         if (self.folder / BEST).exists() or self.trainer.world_size > 1:
             self._validate_best()
 
     def validate(self, **options: Any) -> None:
-        self.trainer.validate(**options, verbose=False, weights_only=True)
+        self.trainer.validate(
+            **options, ckpt_path=self.checkpoint_path, verbose=False, weights_only=True
+        )
 
     def test(self, **options: Any) -> None:
-        self.trainer.test(**options, verbose=False, weights_only=True)
+        self.trainer.test(
+            **options, ckpt_path=self.checkpoint_path, verbose=False, weights_only=True
+        )
 
     def _validate_best(self) -> None:
         # Only the first rank need see the run's folder.
         first = self.trainer.is_global_zero
         best = load_checkpoint(self.folder / BEST)[0] if first else None
         best = self.trainer.strategy.broadcast(best)
+        self.model.on_load_checkpoint(best)  # type: ignore[arg-type]
         self.model.load_state_dict(best["state_dict"])  # type: ignore[index]
-        self.validate(model=self.model, datamodule=self.datamodule)
+        self.trainer.validate(self.model, datamodule=self.datamodule, verbose=False)
 
 
 def main(arguments: list[str]) -> None:

@@ -3,9 +3,11 @@
 import ctypes
 import platform
 from contextlib import AbstractContextManager
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
+
+from texture_lightning.errors import InputError
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 _HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
@@ -27,6 +29,14 @@ def best_precision(device: torch.device) -> Precision:
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return "bf16-mixed"
     return "32-true"
+
+
+def named_precision(given: object) -> str:
+    """Return the full name of one of the precisions that Lightning and this project share."""
+    name = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(str(given), str(given))
+    if name not in get_args(Precision):
+        raise InputError(f"--trainer.precision is {given}. Use {', '.join(get_args(Precision))}.")
+    return name
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager:

@@ -206,7 +206,7 @@ class TextureModule(LightningModule):
         self._train_metrics.reset()
         scheduler: Any = self.lr_schedulers()
         if isinstance(scheduler, ReduceLROnPlateau):
-            scheduler.step(self.trainer.callback_metrics["val/loss"])
+            scheduler.step(self.trainer.callback_metrics.get("val/loss", np.inf))
         elif scheduler is not None:
             scheduler.step()
 

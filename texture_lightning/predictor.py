@@ -19,7 +19,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.evaluation.calibration import Familiarity
 from texture_lightning.evaluation.closed_form import head_outputs
 from texture_lightning.evaluation.predictions import Outputs, verdicts
-from texture_lightning.hardware import Precision, best_precision, choose_device
+from texture_lightning.hardware import Precision, best_precision, choose_device, named_precision
 from texture_lightning.networks.inference import encode
 
 Image = str | PathLike[str] | np.ndarray
@@ -70,7 +70,7 @@ class Predictor:
         checkpoint, self.card = load_checkpoint(Path(ckpt_path))
         self.device = torch.device(device) if device else choose_device()
         trained_at = checkpoint["settings"].get("trainer", {}).get("precision")
-        exact = trained_at in ("32-true", "32", 32)
+        exact = trained_at and named_precision(trained_at) == "32-true"
         self.precision = precision or ("32-true" if exact else best_precision(self.device))
         self.network = build_network(checkpoint["hyper_parameters"], self.card, "random")
         self.network.load_state_dict(

@@ -5,13 +5,13 @@ import secrets
 import warnings
 from datetime import datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 
 from texture_lightning.callbacks.saving import AtomicCheckpointIO
 from texture_lightning.errors import InputError
-from texture_lightning.hardware import Precision, best_precision, choose_device
+from texture_lightning.hardware import best_precision, choose_device, named_precision
 
 TRAINER_DEFAULTS: dict[str, Any] = {
     "max_epochs": 20,
@@ -32,14 +32,10 @@ def trainer_options(given: dict[str, Any]) -> dict[str, Any]:
     plugins = given.get("plugins") or []
     plugins = plugins if isinstance(plugins, list) else [plugins]
     device = choose_device(given.get("accelerator", "auto"))
-    precision = str(given.get("precision") or best_precision(device))
-    precision = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(precision, precision)
-    if precision not in get_args(Precision):
-        raise InputError(
-            f"--trainer.precision is {precision}. Use {', '.join(get_args(Precision))}."
-        )
+    if given.get("max_epochs") == 0:
+        raise InputError("--trainer.max_epochs is 0. For no training, use --model.freeze all.")
     return {
-        "precision": precision,
+        "precision": named_precision(given.get("precision") or best_precision(device)),
         "plugins": [*plugins, AtomicCheckpointIO()],
     }
 

@@ -93,6 +93,14 @@ def test_ready_made_parts_are_kept_except_for_views_of_test_fields():
     assert list(made.parts) == ["test", "", "train", "train", "val"] * 2
 
 
+def test_a_ready_made_validation_set_loses_the_specimens_drawn_for_testing():
+    tiles = specimens_by_class([4, 4])
+    made = split(tiles, given=np.where(tiles["micrograph"] % 4 == 0, "val", "train"))
+    validated = values(tiles, made, "val", "specimen")
+    assert validated == values(tiles, made, "train", "specimen")
+    assert validated.isdisjoint(values(tiles, made, "test", "specimen"))
+
+
 def test_ready_made_parts_that_share_a_specimen_hold_out_only_micrographs():
     tiles = specimens_by_class([2, 2])
     given = np.where(tiles["micrograph"] % 4 == 0, "test", "train")

@@ -139,7 +139,7 @@ def test_a_number_is_compared_with_the_model_of_a_fit_config(tmp_path):
 
 
 def test_the_default_rows():
-    names = list(choose_methods(None, {}, [], []))
+    names = list(choose_methods(None, {}, {}, []))
     assert (names[:2], names[-1], len(names)) == (["majority", "grey"], "recommended", 11)
 
 

@@ -66,6 +66,18 @@ def test_a_table_gives_a_verdict_for_each_specimen(exact, folder, tmp_path):
     assert (tmp_path / "earlier_1" / "specimens.csv").exists()
 
 
+def test_folders_of_one_name_are_separate_specimens_and_own_pictures_are_no_input(
+    exact, folder, tmp_path
+):
+    for lot, source in (("a", "class0/specimen0"), ("b", "class1/specimen3")):
+        (tmp_path / lot / "500x").mkdir(parents=True)
+        shutil.copy(folder / source / "image0.png", tmp_path / lot / "500x")
+    options = "--images", tmp_path, "--specimen_folders", "true", "--out", tmp_path / "out"
+    for pictures in ("true", "false", "false"):
+        assert run("predict", "--ckpt_path", exact, *options, "--pictures", pictures) == 0
+    assert list(table(tmp_path / "out", "specimens")["specimen"]) == ["a/500x", "b/500x"]
+
+
 def test_pictures_are_drawn_on_request(exact, folder, tmp_path):
     files = sorted((folder / "class0" / "specimen0").iterdir())[:2]
     options = "--ckpt_path", exact, "--images", *files, "--pictures", "true", "--out", tmp_path

@@ -15,6 +15,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.evaluation.baselines import (
     fitted_extractor,
     make_descriptor,
+    named_entries,
     training_sample,
 )
 from texture_lightning.evaluation.classifiers import PAPER_TREES, Classifier, fit_predict
@@ -49,13 +50,10 @@ class Baselines(Callback):
         if trees < 1:
             raise InputError(f"--baselines.trees is {trees}. Use 1 or more.")
         self.trees = trees
-        self.methods: dict[str, object] = {}
-        for entry in methods:
-            name = entry if isinstance(entry, str) else entry["class_path"].rpartition(".")[2]
-            if name in self.methods or name == "network":
-                name = f"{name}_{len(self.methods) + 1}"
-            built_in = entry in ("majority", "frozen")
-            self.methods[name] = entry if built_in else make_descriptor(entry)
+        self.methods = {
+            name: entry if entry in ("majority", "frozen") else make_descriptor(entry)
+            for name, entry in named_entries(methods).items()
+        }
 
     def predictions(self, module: TextureModule) -> list[pd.DataFrame]:
         """Return each baseline's table for the tiles just evaluated. All ranks must call it."""

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import EarlyStopping
 
+from texture_lightning.errors import InputError
+
 
 class Patience(EarlyStopping):
     """Stops training once a validation score has stopped improving.
@@ -12,7 +14,7 @@ class Patience(EarlyStopping):
     Args:
         patience: Epochs without improvement to wait.
         min_delta: The least change that counts as improvement.
-        monitor: val/loss, val/accuracy, val/macro_f1 or val/mae.
+        monitor: The score.
         mode: Whether that should be low or high.
     """
 
@@ -20,11 +22,16 @@ class Patience(EarlyStopping):
         self,
         patience: int = 8,
         min_delta: float = 0.0,
-        monitor: str = "val/loss",
+        monitor: Literal["val/loss", "val/accuracy", "val/macro_f1", "val/mae"] = "val/loss",
         mode: Literal["min", "max"] = "min",
     ) -> None:
-        super().__init__(monitor, min_delta, patience, mode=mode, check_on_train_epoch_end=True)
+        super().__init__(monitor, min_delta, patience, mode=mode, check_on_train_epoch_end=False)
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if (
+            self.monitor != "val/loss"
+            and (self.monitor == "val/mae") != pl_module.card.task.numeric
+        ):
+            raise InputError(f"This target has no {self.monitor}. Change early_stopping.monitor.")
         # A run that was killed after its last epoch would otherwise resume for one more.
         trainer.should_stop |= self.wait_count >= max(self.patience, 1)

@@ -8,8 +8,17 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.names import natural_key
+from texture_lightning.errors import InputError
 
 COLUMNS = ("file", "path", "target", "specimen", "pixel_size", "split")
+
+
+class MissingFiles(InputError):
+    """A listing that is sound but for files that are gone. `present` lists the others."""
+
+    def __init__(self, message: str, manifest: pd.DataFrame) -> None:
+        super().__init__(message)
+        self.present = manifest[[Path(file).is_file() for file in manifest["file"]]]
 
 
 def make_manifest(

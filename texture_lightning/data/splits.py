@@ -8,6 +8,7 @@ import pandas as pd
 
 from texture_lightning.data.folds import hold_out
 from texture_lightning.data.groups import (
+    UNKNOWN,
     Level,
     can_hold_out_specimens,
     groups_at,
@@ -28,6 +29,7 @@ TOO_FEW_SPECIMENS = (
     "There are too few specimens to hold any out, so class and specimen can't be told apart and "
     "the score doesn't show performance on a new specimen; image two or more specimens a class."
 )
+_SHARED_SPECIMENS = "Specimens are on both sides, so a new specimen may score lower."
 
 
 @dataclass
@@ -61,7 +63,7 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
     if not possible:
         return "micrograph", [TOO_FEW_SPECIMENS if known.any() else NO_SPECIMENS]
     if split_by == "micrograph":
-        return "micrograph", ["Specimens are on both sides, so a new specimen may score lower."]
+        return "micrograph", [_SHARED_SPECIMENS]
     notes = []
     if not known.all():
         count = tiles["micrograph"][~known].nunique()
@@ -114,6 +116,8 @@ def make_split(
                 f"The ready-made folders hold out {level}s, not {split_by}s. "
                 "Drop --data.split_by, or merge the folders."
             )
+        if level != "specimen":
+            notes.append(_SHARED_SPECIMENS if (tiles["specimen"] != "").any() else NO_SPECIMENS)
     else:
         pool = tiles[parts == "train"]
         level, level_notes = choose_level(pool, split_by)
@@ -123,6 +127,8 @@ def make_split(
         parts[pool.index] = ""
         pool = usable_at(pool, level)
         parts[pool.index] = np.where(hold_out(pool, level, test_share, rng), "test", "train")
+        if level == "specimen":
+            notes += _drop_test_specimens_from_validation(tiles, parts)
     if (parts == "val").any():
         return Split(parts, level, _level_between(tiles, parts, "val"), notes)
     val_level = mark_validation(tiles, parts, level, val_share / (1 - test_share), rng)
@@ -177,6 +183,17 @@ def _drop_shared_fields(tiles: pd.DataFrame, parts: np.ndarray) -> list[str]:
     return [
         f"{len(paths)} micrographs, such as {paths[0]}, overlap held-out ones and are left out."
     ]
+
+
+def _drop_test_specimens_from_validation(tiles: pd.DataFrame, parts: np.ndarray) -> list[str]:
+    """Validation picks the best epoch, so a ready-made one mustn't show the test's specimens."""
+    groups = groups_at(tiles, "specimen")
+    shared = (parts == "val") & np.isin(groups, [UNKNOWN, *groups[parts == "test"]])
+    parts[shared] = ""
+    count = tiles["micrograph"][shared].nunique()
+    return [f"{count} validation micrographs may be of test specimens, and are left out."] * bool(
+        count
+    )
 
 
 def _level_between(tiles: pd.DataFrame, parts: np.ndarray, part: Part) -> Level:

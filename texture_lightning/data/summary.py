@@ -37,6 +37,8 @@ def describe_tiles(store: TileStore, task: Task) -> list[str]:
     bars = manifest["bar_rows"][manifest["bar_rows"] > 0]
     cut = f"{_span(bars)} rows cut from {len(bars)} micrographs" if len(bars) else "nothing cut"
     lines.append(f"Data bar: {cut}.")
+    lines += _clashes(manifest, "digest", "target", "are one image with different targets")
+    lines += _clashes(manifest, "field", "specimen", "overlap, so their specimens count as one")
     if small := (store.shapes.min(axis=1) < side).sum():
         lines.append(f"{small} micrographs are smaller than a tile, and are mirrored to fill one.")
     return lines
@@ -50,6 +52,13 @@ def describe_split(data: LabelledTiles) -> list[str]:
         level = "" if part == "train" else f", by {data.split.level(part)}"
         sizes.append(f"{part} {tiles['micrograph'].nunique()} ({len(tiles)} tiles{level})")
     return [f"Micrographs in {'; '.join(sizes)}.", *data.split.notes]
+
+
+def _clashes(manifest: pd.DataFrame, same: str, differing: str, finding: str) -> list[str]:
+    distinct = manifest[manifest[differing] != ""].drop_duplicates([same, differing])
+    clashes = distinct[distinct.duplicated(same, keep=False)].groupby(same)["path"].agg(some_of)
+    more = f" The same holds in {len(clashes) - 1} more cases." * (len(clashes) > 1)
+    return [f"{paths} {finding}.{more}" for paths in clashes[:1]]
 
 
 def _specimens(manifest: pd.DataFrame) -> int:

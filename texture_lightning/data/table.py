@@ -8,7 +8,7 @@ import pandas as pd
 
 from texture_lightning.data.folder import existing_root
 from texture_lightning.data.locate import Locator
-from texture_lightning.data.manifest import absolute, make_manifest
+from texture_lightning.data.manifest import MissingFiles, absolute, make_manifest
 from texture_lightning.data.names import fold, merge_spellings
 from texture_lightning.data.numerals import MICROMETRES
 from texture_lightning.data.sheet import Sheet, read_sheet
@@ -65,7 +65,8 @@ def list_table(
     pixel_size_column = _optional(sheet, pixel_size_column, _PIXEL_SIZE_NAMES, "pixel_size_column")
     group_by = _optional(sheet, group_by, (), "group_by")
 
-    rows = pd.DataFrame({"file": _files(sheet, path_column, root, must_exist=labelled)})
+    files = _files(sheet, path_column, root)
+    rows = pd.DataFrame({"file": files})
     rows["target"] = read_target(sheet, target, target_type) if target else ""
     rows["specimen"] = (
         merge_spellings(sheet.cells[specimen_column], "specimens") if specimen_column else ""
@@ -80,7 +81,7 @@ def list_table(
         raise sheet.error("a file more than once with different values", cells, "Keep one row.")
     used = {path_column, target, specimen_column, pixel_size_column, group_by}
     details = {name: _detail(sheet, name) for name in sheet.cells if name not in used}
-    return make_manifest(
+    manifest = make_manifest(
         rows["file"].tolist(),
         root,
         rows["target"],
@@ -88,6 +89,11 @@ def list_table(
         pixel_size=rows["pixel_size"],
         details=pd.DataFrame(details, index=rows.index),
     )
+    if labelled and (gone := ~files.map(Path.is_file)).any():
+        remedy = "Correct the paths, or set --data.root to the folder that they start from."
+        error = sheet.error(f"files that are not in {root}", sheet.cells[path_column][gone], remedy)
+        raise MissingFiles(str(error), manifest)
+    return manifest
 
 
 def _name_it(option: str) -> str:
@@ -98,7 +104,7 @@ def _optional(sheet: Sheet, given: str | None, usual: tuple[str, ...], option: s
     return sheet.require([given], _name_it(option)) if given else sheet.find(usual)
 
 
-def _files(sheet: Sheet, column: str, root: Path, must_exist: bool) -> pd.Series:
+def _files(sheet: Sheet, column: str, root: Path) -> pd.Series:
     texts = sheet.filled(column)
     locator = Locator(root)
     candidates = texts.map(locator.candidates)
@@ -106,12 +112,6 @@ def _files(sheet: Sheet, column: str, root: Path, must_exist: bool) -> pd.Series
     if (counts > 1).any():
         cause = f"names that fit several files below {root}"
         raise sheet.error(cause, texts[counts > 1], "Give each path with its folders and suffix.")
-    if must_exist and (counts == 0).any():
-        raise sheet.error(
-            f"files that are not in {root}",
-            texts[counts == 0],
-            "Correct the paths, or set --data.root to the folder that they start from.",
-        )
     pairs = zip(candidates, texts, strict=True)
     return pd.Series([found[0] if found else locator.literal(t) for found, t in pairs], texts.index)
 

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from texture_lightning.data.download import DOWNLOAD_ERRORS, download_archive, download_file
-from texture_lightning.data.manifest import absolute, make_manifest
+from texture_lightning.data.manifest import MissingFiles, absolute, make_manifest
 from texture_lightning.data.names import fold, some_of
 from texture_lightning.data.numerals import MICROMETRES
 from texture_lightning.data.sheet import Sheet, cell_text, read_sheet
@@ -94,12 +94,10 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
     records = records.loc[target.index]
 
     files = [root / IMAGES / PureWindowsPath(path).name for path in records["path"]]
-    if missing := [file.name for file in files if not file.is_file()]:
-        raise InputError(f"{root / IMAGES} lacks {some_of(missing)}. {_FETCH_AGAIN}")
     known = records["sample_key"].where(records["sample_key"] != _UNNAMED_SAMPLE)
     bar = records["micron_bar"] * records["micron_bar_units"].map(fold).map(MICROMETRES)
     times = records["magnification"].str.replace(r"\.0$|[\s,xX]", "", regex=True)
-    return make_manifest(
+    manifest = make_manifest(
         files,
         root,
         target,
@@ -114,6 +112,9 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
             }
         ),
     )
+    if missing := [file.name for file in files if not file.is_file()]:
+        raise MissingFiles(f"{root / IMAGES} lacks {some_of(missing)}. {_FETCH_AGAIN}", manifest)
+    return manifest
 
 
 def download_uhcsdb(root: Path, url: str = PUBLISHER_URL) -> None:

@@ -80,9 +80,13 @@ class MicrographDataModule(LightningDataModule):
     def __post_init__(self) -> None:
         super().__init__()
         self._data: LabelledTiles | None = None
-        shares = self.val_share, self.test_share
         for key, valid, remedy in (
-            ("test_share", min(shares) > 0 and sum(shares) < 1, "leave room for all three parts"),
+            ("val_share", 0 < self.val_share < 1, "be between 0 and 1"),
+            (
+                "test_share",
+                0 < self.test_share < 1 - self.val_share,
+                "leave room for all three parts",
+            ),
             ("pixel_size", self.pixel_size is None or self.pixel_size > 0, "be positive"),
             ("resample_to", self.resample_to is None or self.resample_to > 0, "be positive"),
             (

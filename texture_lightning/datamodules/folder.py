@@ -42,9 +42,17 @@ class Folder(MicrographDataModule):
             "pixel_size_column": self.pixel_size_column,
             "group_by": self.group_by,
         }
-        if self.table is not None:
-            return list_table(self.table, self.root, target_type=self.target_type, **columns)  # type: ignore[arg-type]
-        for key, column in columns.items():
-            if column is not None:
-                raise InputError(f"--data.{key} names a column. Give its table with --data.table.")
-        return list_folder(self.required_root())
+        if self.table is None:
+            given = [key for key, column in columns.items() if column is not None]
+            given += ["target_type"] * (self.target_type != "auto")
+            if given:
+                raise InputError(
+                    f"--data.{given[0]} is about a table. Give one with --data.table, or drop it."
+                )
+            return list_folder(self.required_root())
+        # A table that was kept with the images has moved with them.
+        places = self.table, Path(self.root or "", self.table.name)
+        table = next((place for place in places if place.is_file()), None)
+        if table is None:
+            raise InputError(f"Table {self.table} doesn't exist. Give its place with --data.table.")
+        return list_table(table, self.root, target_type=self.target_type, labelled=True, **columns)

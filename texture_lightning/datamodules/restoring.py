@@ -10,6 +10,7 @@ from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
 from texture_lightning.data.fingerprint import resembles_any
 from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.manifest import MissingFiles
 from texture_lightning.data.split_record import (
     find_recorded,
     holding,
@@ -34,7 +35,7 @@ def restore_data(
     cache, source = Cache(), str(root or "The data")
     stored = recorded_micrographs(card.split)
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
-    listed = _list_or_recall(list_micrographs, root, stored, needed)
+    listed = _list_present(list_micrographs, stored["path"][needed])
     manifest = survey(listed, card.preparation.data_bar, pixel_size, cache)
     found = find_recorded(manifest, card.split, source)
     missing = stored["path"][needed & ~stored["path"].isin(found["path"])]
@@ -65,21 +66,14 @@ def restore_data(
     return _new_test_set(manifest, card, stored, source, seed, cache)
 
 
-def _list_or_recall(
-    list_micrographs: Callable[[], pd.DataFrame],
-    root: Path | None,
-    stored: pd.DataFrame,
-    needed: np.ndarray,
-) -> pd.DataFrame:
+def _list_present(list_micrographs: Callable[[], pd.DataFrame], needed: pd.Series) -> pd.DataFrame:
     """A table or database may name training images that are gone, which scoring can do without."""
     try:
         return list_micrographs()
-    except InputError:
-        files = stored["path"].map(lambda path: str(Path(root or "", path)))
-        present = files.map(lambda file: Path(file).is_file()).to_numpy()
-        if present.all() or not needed.any() or not present[needed].all():
+    except MissingFiles as error:
+        if needed.empty or not needed.isin(error.present["path"]).all():
             raise
-        return stored.assign(file=files)[present].drop(columns=["digest", "fingerprint", "parts"])
+        return error.present
 
 
 def _new_test_set(

@@ -12,7 +12,7 @@ from texture_lightning.descriptors.base import Descriptor
 from texture_lightning.descriptors.extraction import Extractor
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
 from texture_lightning.errors import InputError
-from texture_lightning.hardware import Precision, best_precision
+from texture_lightning.hardware import Precision, best_precision, choose_device
 from texture_lightning.networks.backbone import TileShape
 from texture_lightning.networks.catalogue import build_backbone, check_backbone
 from texture_lightning.networks.encoder import Encoder
@@ -72,6 +72,8 @@ class NetworkFeatures(Descriptor):
 
     def _check_settings(self) -> None:
         check_backbone(self.backbone)
+        if self.device.partition(":")[0] not in ("cpu", choose_device().type):
+            raise InputError(f"Can't use device {self.device!r} here. Use {choose_device()}.")
         fixed = [name for name, pooling in POOLINGS.items() if not pooling.learns]
         if self.pooling not in fixed:
             raise InputError(

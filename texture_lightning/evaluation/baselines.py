@@ -13,6 +13,15 @@ from texture_lightning.descriptors.network import NetworkFeatures
 MOST_TRAINING_TILES = 4000
 
 
+def named_entries(entries: list[str | Component]) -> dict[str, str | Component]:
+    """Name a list of baselines, numbering those that would share a name."""
+    named: dict[str, str | Component] = {}
+    for entry in entries:
+        name = entry if isinstance(entry, str) else entry["class_path"].rpartition(".")[2]
+        named[f"{name}_{len(named) + 1}" if name in (*named, "network") else name] = entry
+    return named
+
+
 def make_descriptor(entry: str | Component) -> Descriptor:
     """Build a descriptor from its short name or its class_path."""
     return descriptors.by_name(entry) if isinstance(entry, str) else build(entry, Descriptor)

@@ -65,7 +65,7 @@ def gap_sentence(comparison: Comparison) -> str:
         f"{number(row['value'], row['metric'])} on held-out {row['held_out']}s"
         for _, row in own[::-1].iterrows()
     )
-    scores = f"Tile by tile, {comparison.best} scores {figures}"
+    scores = f"Counting tiles, {comparison.best} scores {figures}"
     gap, level = loosest["value"] - strictest["value"], strictest["held_out"]
     if gap <= _SMALL_GAP:
         return f"{scores}, so it loses little or nothing on a new {level}."

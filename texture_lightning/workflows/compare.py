@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import yaml
+from lightning.pytorch import Trainer
 
 from texture_lightning.arguments import DEFAULT_DATA
 from texture_lightning.callbacks.baselines import Baselines
+from texture_lightning.callbacks.stopping import Patience
 from texture_lightning.console import say
 from texture_lightning.data.groups import usable_at
 from texture_lightning.data.labelled import LabelledTiles
@@ -59,7 +60,8 @@ def compare(
     """Cross-validate many methods on the same folds, and write one report.
 
     Args:
-        data: The data set, as for fit. A split_by other than auto scores that level alone.
+        data: The data set. Give your own folder with --data.root, and a table with
+            --data.table; '--data.help Folder' lists the rest.
         out: The folder to write. Earlier results in it move to a subfolder.
         methods: Named methods; without them, the baselines, descriptors and default model.
         only: Comma-separated names of the methods to run.
@@ -76,7 +78,9 @@ def compare(
         raise InputError("Use --folds 2 or more, and --repeats and --train_per_class 1 or more.")
     if data.seed is None:
         data = replace(data, seed=seed_everything)
-    chosen = choose_methods(methods, _changed(model), _listed(baselines), names_in(only))
+    for cls, options in ((Trainer, trainer), (Patience, early_stopping), (Baselines, baselines)):
+        checked_options(cls, options or {})
+    chosen = choose_methods(methods, _changed(model), baselines or {}, names_in(only))
     runners: dict[str, Runner] = {
         name: NetworkRunner(method, data, trainer or {}, early_stopping or {})
         if is_network(method)
@@ -85,6 +89,8 @@ def compare(
     }
     final = runners.get(RECOMMENDED)
     store, task = data.tiles()
+    if train_per_class and task.numeric:
+        raise InputError("The target is a number and has no classes. Drop --train_per_class.")
     plan = Plan(store.table, data.split_by, folds, repeats, train_per_class, data.effective_seed)
     pool = usable_at(store.table, plan.levels[0])
     whole = LabelledTiles(
@@ -108,6 +114,10 @@ def compare(
     settings |= {"train_per_class": train_per_class, "seed_everything": seed_everything}
     settings |= {"trainer": trainer, "early_stopping": early_stopping}
     notes = [*plan.notes, *find_confounders(store.manifest, task)]
+    if "tile" not in plan.levels and any("protocol" in method for method in chosen.values()):
+        notes.append(
+            "Tiles weren't held out, so every method used the shared folds, not a protocol."
+        )
     if any(store.manifest["split"]):
         notes.append("The ready-made train, val and test folders were pooled.")
     comparison = Comparison(store, task, runs, failures, notes, settings)
@@ -115,7 +125,7 @@ def compare(
     if isinstance(final, NetworkRunner) and RECOMMENDED in runs:
         _save_final(final, whole, comparison, out / "final.ckpt")
     else:
-        say(f"There is no final.ckpt, since no method named {RECOMMENDED} was scored.")
+        say(f"There is no final.ckpt, since no network named {RECOMMENDED} was scored.")
     _summarise(comparison, out)
     return comparison
 
@@ -124,10 +134,6 @@ def _changed(model: Options | None) -> Options:
     defaults = checked_options(TextureModule, {})
     given = checked_options(TextureModule, model or {})
     return {key: value for key, value in given.items() if value != defaults[key]}
-
-
-def _listed(baselines: Options | None) -> list[Any]:
-    return checked_options(Baselines, baselines)["methods"] if baselines else []
 
 
 def _write(comparison: Comparison, out: Path) -> None:

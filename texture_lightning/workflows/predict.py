@@ -46,7 +46,7 @@ def predict(
         out: The folder to write. Earlier results in it move to a subfolder.
         pixel_size: Micrometres a pixel, for images that don't say.
         pictures: Also draw each micrograph's class map and evidence map.
-        specimen_folders: Take the name of the folder that an image is in as its specimen.
+        specimen_folders: Take the folder that an image is in as its specimen.
         data_bar: auto, none or a number of rows, in place of the checkpoint's setting.
         root: The folder that a table's paths start from; the table's own if not given.
         path_column: The table's column of file names.
@@ -63,8 +63,15 @@ def predict(
         specimen_column=specimen_column,
         pixel_size_column=pixel_size_column,
     )
+    drawn = [out.absolute() / "pictures", *out.absolute().glob("earlier_*/pictures")]
+    own_output = manifest["file"].map(lambda file: any(map(Path(file).is_relative_to, drawn)))
+    manifest = manifest[~own_output].reset_index(drop=True)
     if specimen_folders:
-        manifest["specimen"] = [Path(file).parent.name for file in manifest["file"]]
+        # The whole path, since folders such as lot_1/500x and lot_2/500x share a name.
+        manifest["specimen"] = [
+            path.rpartition("/")[0] or Path(file).parent.name
+            for path, file in zip(manifest["path"], manifest["file"], strict=True)
+        ]
     predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar)
     out.mkdir(parents=True, exist_ok=True)
     if is_first():
@@ -90,6 +97,8 @@ def predict(
 
 
 def _join_ranks(devices: int, num_nodes: int) -> torch.device | None:
+    if min(devices, num_nodes) < 1:
+        raise InputError("--devices and --num_nodes must be 1 or more.")
     if devices * num_nodes == 1 and int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return None
     # Lightning takes seconds to import, which one process has no need of.

@@ -24,7 +24,9 @@ def list_images(
             manifests.append(list_table(source, root, labelled=False, **columns))  # type: ignore[arg-type]
         else:
             base = source if source.is_dir() and len(sources) == 1 else Path()
-            manifests.append(make_manifest(find_images(source), base, ""))
+            # Among several, a missing file is one more that can't be read.
+            files = find_images(source) if source.exists() or len(sources) == 1 else [source]
+            manifests.append(make_manifest(files, base, ""))
     if not sum(map(len, manifests)):
         raise InputError(
             f"There are no images in {', '.join(map(str, sources))}. Give --images a TIFF, PNG, "

@@ -1,5 +1,7 @@
 """A descriptor and its classifier on one fold."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from texture_lightning.data.labelled import LabelledTiles
@@ -29,9 +31,11 @@ class DescriptorRunner:
         self.trees = method.get("trees", DEFAULT_TREES)
         self._features: np.ndarray | None = None
         self._learned_on = np.empty(0)
+        self._seed = 0
 
     def identity(self, data: LabelledTiles) -> object:
         """Return all that decides this method's outputs, beside the data."""
+        self._seed = data.seed
         return self.descriptor and self.descriptor.cache_key(), self.classifier, self.trees
 
     def predict(self, data: LabelledTiles, key: str) -> Outputs:
@@ -60,6 +64,9 @@ class DescriptorRunner:
             return np.empty((len(ids), 0))
         stale = self.descriptor.learns and not np.array_equal(train, self._learned_on)
         if self._features is None or stale:
-            extractor = fitted_extractor(self.descriptor, data, keep=False)
+            # One seed for all repeats, so that those on the same tiles can share a dictionary.
+            extractor = fitted_extractor(
+                self.descriptor, replace(data, seed=self._seed), keep=False
+            )
             self._features, self._learned_on = extract(data.store, extractor, ids), train
         return self._features

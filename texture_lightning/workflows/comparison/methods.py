@@ -6,11 +6,13 @@ from texture_lightning.components import Component
 from texture_lightning.data.groups import Level
 from texture_lightning.descriptors import SHORT_NAMES
 from texture_lightning.errors import InputError
+from texture_lightning.evaluation.baselines import named_entries
 from texture_lightning.evaluation.classifiers import Classifier
 
 Options = dict[str, bool | int | float | str | list | dict | None]
 Protocol = Literal["folds", "holdout", "halves", "out_of_bag", "leave_one_out"]
 RECOMMENDED = "recommended"
+_FEWEST_OUT_OF_BAG = 30
 
 
 class Method(TypedDict, total=False):
@@ -40,15 +42,16 @@ def default_methods() -> dict[str, Method]:
 
 
 def choose_methods(
-    listed: dict[str, Method] | None, model: Options, baselines: Any, only: list[str]
+    listed: dict[str, Method] | None, model: Options, baselines: dict[str, Any], only: list[str]
 ) -> dict[str, Method]:
     """Add the rows that a `fit` config implies, keep those named in `only`, and check each."""
     methods = dict(listed or default_methods())
     extra: dict[str, Method] = {}
-    for entry in baselines:
+    for name, entry in named_entries(baselines.get("methods", [])).items():
         if entry not in ("frozen", *methods):
-            name = entry if isinstance(entry, str) else entry["class_path"].rpartition(".")[2]
-            extra[name] = {"classifier": entry} if entry == "majority" else {"descriptor": entry}
+            extra[name] = (
+                {"classifier": "majority"} if entry == "majority" else {"descriptor": entry}
+            )
     if model:
         extra[str(model.get("backbone", "model"))] = {"model": model}
     for name, method in extra.items():
@@ -57,7 +60,9 @@ def choose_methods(
         raise InputError(f"--only names {unknown[0]!r}. Choose from {', '.join(methods)}.")
     chosen = {name: method for name, method in methods.items() if not only or name in only}
     for name, method in chosen.items():
-        if fault := _fault(method):
+        if "trees" in baselines and "descriptor" in method:
+            chosen[name] = {"trees": baselines["trees"], **method}
+        if fault := _fault(chosen[name]):
             raise InputError(f"Correct methods.{name}: {fault}.")
     return chosen
 
@@ -74,6 +79,12 @@ def _fault(method: Method) -> str:
         return f"classifier {classifier} needs a descriptor"
     if min(method.get("repeats", 1), method.get("trees", 1)) < 1:
         return "repeats and trees must be 1 or more"
+    if protocol == "folds" and "repeats" in method:
+        return "its repeats need a protocol; all methods share the folds of --repeats"
+    if protocol == "out_of_bag" and method.get("trees", _FEWEST_OUT_OF_BAG) < _FEWEST_OUT_OF_BAG:
+        return (
+            f"out_of_bag needs {_FEWEST_OUT_OF_BAG} trees or more, so that every tile gets a vote"
+        )
     if not all(method.get("grid", {}).values()):
         return "each key of grid needs a list of values"
     return ""
