@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import yaml
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -241,9 +240,24 @@ class TestRefusals:
         assert cause in refusal(capsys, "fit", *arguments)
         assert not (tmp_path / "runs").exists()
 
-    def test_a_typo_in_a_config_is_named(self, tmp_path, capsys):
-        (tmp_path / "own.yaml").write_text(yaml.safe_dump({"model": {"freez": "all"}}))
-        assert "freez" in refusal(capsys, "fit", "--config", tmp_path / "own.yaml")
+    @pytest.mark.parametrize(
+        ("text", "cause"),
+        [
+            ("model: {freez: all}", "freez"),
+            ("model:\n  freeze:", "line 2: freeze has no value"),
+            ("model: {weights: null}", "model.weights"),
+            ("data: {batch_size: null}", "data.batch_size"),
+            ("model: [", "own.yaml"),
+            ("", "no settings"),
+        ],
+    )
+    def test_a_slip_in_a_config_is_named(self, tmp_path, capsys, text, cause):
+        (tmp_path / "own.yaml").write_text(text)
+        assert cause in refusal(capsys, "fit", "--config", tmp_path / "own.yaml")
+
+    def test_a_config_is_read_the_same_in_any_encoding(self, tmp_path, capsys):
+        (tmp_path / "own.yaml").write_text("data: {root: données}", encoding="utf-16")
+        assert "données doesn't exist" in refusal(capsys, "fit", "--config", tmp_path / "own.yaml")
 
     def test_an_untrained_network_is_never_tested(self, folder, capsys):
         assert "--ckpt_path" in refusal(capsys, "test", "--data.root", folder)

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 from importlib import import_module
 
 from texture_lightning.arguments import with_configs_first
@@ -39,6 +40,7 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     # These concern version 5, which the requirements rule out.
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
+    threading.excepthook = _hide_write_errors
     try:
         arguments = with_configs_first(arguments)
         import_module(f"texture_lightning.{_COMMANDS[arguments[0]][0]}").main(arguments)
@@ -57,6 +59,12 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _hide_write_errors(failure: threading.ExceptHookArgs) -> None:
+    # TensorBoard's writer thread prints its error, and then raises it in the main thread as well.
+    if not isinstance(failure.exc_value, OSError):
+        threading.__excepthook__(failure)
 
 
 if __name__ == "__main__":

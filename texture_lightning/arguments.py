@@ -43,12 +43,12 @@ def option_values(arguments: list[str], *names: str) -> list[str]:
 
 
 def with_configs_first(arguments: list[str]) -> list[str]:
-    """Find each config, which may be a shipped one, and put it ahead so that flags override it."""
+    """Read each config, which may be a shipped one, and put it ahead so that flags override it."""
     names, configs, others = ("--config", "-c"), [], []
     words = iter(_split(arguments[1:], names))
     for word in words:
         if word in names:
-            configs += ["--config", _find_config(next(words, ""))]
+            configs += ["--config", _config_text(_find_config(next(words, "")))]
         else:
             others.append(word)
     return [arguments[0], *configs, *others]
@@ -62,14 +62,33 @@ def _split(arguments: list[str], names: tuple[str, ...]) -> list[str]:
     ]
 
 
-def _find_config(name: str) -> str:
+def _config_text(path: Path) -> str:
+    """Return a config as ASCII YAML, as the parser reads files in the locale's encoding."""
+    try:
+        with path.open("rb") as file:
+            document = yaml.compose(file, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"Correct the YAML of the config: {error}") from error
+    if not isinstance(document, yaml.MappingNode):
+        raise InputError(f"Config {path} has no settings. Write them as 'key: value' lines.")
+    _refuse_blanks(document, path)
+    return yaml.serialize(document)
+
+
+def _refuse_blanks(mapping: yaml.MappingNode, path: Path) -> None:
+    for key, value in mapping.value:
+        if isinstance(value, yaml.MappingNode):
+            _refuse_blanks(value, path)
+        elif value.value == "" and value.tag.endswith(":null"):
+            raise InputError(
+                f"{path}, line {key.start_mark.line + 1}: {key.value} has no value. "
+                "Give it one, or remove the line."
+            )
+
+
+def _find_config(name: str) -> Path:
     if Path(name).is_file():
-        try:
-            with Path(name).open("rb") as file:
-                yaml.safe_load(file)  # the parser's own account of a slip doesn't name the file
-        except yaml.YAMLError as error:
-            raise InputError(f"Correct the YAML of the config: {error}") from error
-        return name
+        return Path(name)
     folder = next(folder for folder in _CONFIG_FOLDERS if folder.is_dir())
     shipped = {path.relative_to(folder).as_posix()[:-5]: path for path in folder.rglob("*.yaml")}
     short = name.replace("\\", "/").removeprefix("configs/").removesuffix(".yaml")
@@ -77,4 +96,4 @@ def _find_config(name: str) -> str:
         raise InputError(
             f"Config {name} doesn't exist. Give a file, or one of {', '.join(sorted(shipped))}."
         )
-    return str(shipped[short])
+    return shipped[short]

@@ -56,9 +56,7 @@ class TextureCLI(LightningCLI):
         if given := option_values(rest, "--ckpt_path"):
             self.checkpoint_path = Path(given[-1]).absolute()
             self.checkpoint, self.card = load_checkpoint(given[-1])
-            own = [
-                Path(file).read_text("utf-8-sig") for file in option_values(rest, "--config", "-c")
-            ]
+            own = option_values(rest, "--config")
             self.stored = stored_config(
                 self.checkpoint, Path(given[-1]), own, self.command == "fit"
             )

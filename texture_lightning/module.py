@@ -88,6 +88,9 @@ class TextureModule(LightningModule):
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
+        for key in ("backbone", "weights", "freeze", "pooling"):
+            if self.hparams[key] is None:
+                raise InputError(f"--model.{key} can't be null. Give a value, or drop it.")
         check_backbone(backbone)
         self._optimisation = optimizer, scheduler, learning_rate
         build_optimisation([nn.Parameter()], *self._optimisation)  # a typo shouldn't wait

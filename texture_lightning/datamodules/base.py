@@ -80,6 +80,9 @@ class MicrographDataModule(LightningDataModule):
     def __post_init__(self) -> None:
         super().__init__()
         self._data: LabelledTiles | None = None
+        for option in fields(self):
+            if getattr(self, option.name) is None and option.default is not None:
+                raise InputError(f"--data.{option.name} can't be null. Give a value, or drop it.")
         for key, valid, remedy in (
             ("val_share", 0 < self.val_share < 1, "be between 0 and 1"),
             (
