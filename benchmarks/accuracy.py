@@ -32,7 +32,7 @@ def report(name: str, done: Comparison, level: str, unit: Any, metric: str = "ac
     found = done.results.query("held_out == @level and unit == @unit and metric == @metric")
     cells = {own["method"]: with_interval(own) for _, own in found.iterrows()}
     tables = {
-        method: rows_of(own.predictions.query("held_out == @level"), unit, done.task)
+        method: rows_of(own.predictions[own.predictions["held_out"] == level], unit, done.task)
         for method, own in done.runs.items()
     }
     others = []

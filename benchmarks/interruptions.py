@@ -83,14 +83,13 @@ def main() -> None:
             begun = time.perf_counter()
             expected = finish(command, Path(name, "whole"))
             length, outcomes = time.perf_counter() - begun, []
-            for kill in range(kills):
-                folder = Path(name, str(kill))
-                state = trial(command, folder, rng.uniform(0, 0.85 * length), bool(kill % 2))
-                outcomes.append((*state, finish(command, folder) == expected))
-        running, writing, same = map(sum, zip(*outcomes, strict=True))
-        print(
-            f"{command}: {running} kills, {writing} in a write; {same} of {kills} ended the same."
-        )
+            while len(outcomes) < kills:
+                folder, delay = Path(tempfile.mkdtemp(dir=name)), rng.uniform(0, length)
+                killed, writing = trial(command, folder, delay, bool(len(outcomes) % 2))
+                if killed:
+                    outcomes.append((writing, finish(command, folder) == expected))
+        writing, same = map(sum, zip(*outcomes, strict=True))
+        print(f"{command}: {kills} kills, {writing} in a write; {same} ended the same.")
 
 
 if __name__ == "__main__":
