@@ -6,7 +6,12 @@ data:
     split_by: tile  # each image is one tile, so this holds out whole images
     augmentation:
       - class_path: albumentations.Affine
-        init_args: {rotate: [-180, 180], shear: [-5, 5], translate_percent: [-0.1, 0.1], p: 1.0}
+        init_args:
+          rotate: [-180, 180]
+          shear: [-5, 5]
+          translate_percent: [-0.1, 0.1]
+          interpolation: 0  # nearest: smoothing would give training tiles a texture of their own
+          p: 0.5
       - class_path: albumentations.HorizontalFlip
 repeats: 1
 trainer:

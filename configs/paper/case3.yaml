@@ -8,11 +8,16 @@ data:
     equalize: true
     augmentation:
       - class_path: albumentations.Affine
-        init_args: {rotate: [-180, 180], shear: [-5, 5], translate_percent: [-0.1, 0.1], p: 1.0}
+        init_args:
+          rotate: [-180, 180]
+          shear: [-5, 5]
+          translate_percent: [-0.1, 0.1]
+          interpolation: 0  # nearest: smoothing would give training tiles a texture of their own
+          p: 0.5
       - class_path: albumentations.HorizontalFlip
 repeats: 1
 trainer:
-  max_epochs: 12
+  max_epochs: 20
 methods:
   grey: {descriptor: grey}
   recommended: {}
@@ -37,7 +42,7 @@ methods:
         solve_head: false
         class_weighting: none
         optimizer: {class_path: torch.optim.Adam, init_args: {weight_decay: 1.0e-7, fused: true}}
-        scheduler: {class_path: torch.optim.lr_scheduler.CosineAnnealingLR, init_args: {T_max: 12}}
+        scheduler: {class_path: torch.optim.lr_scheduler.CosineAnnealingLR, init_args: {T_max: 20}}
         learning_rate: 3.0e-4
       backbone: googlenet
       freeze: partial
