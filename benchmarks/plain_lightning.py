@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("epochs", type=int)
     parser.add_argument("--workers", type=int, default=0)
     parser.add_argument("--tuned", action="store_true", help="mixed precision, channels last")
+    parser.add_argument("--stop_at", type=float, default=2, help="a validation accuracy")
     options = parser.parse_args()
     lightning.seed_everything(0)
     split = pd.read_csv(options.split)
@@ -94,11 +95,14 @@ def main() -> None:
     module = Classifier(options.backbone, split["label"].nunique(), options.freeze, options.tuned)
     with tempfile.TemporaryDirectory() as folder:
         best = ModelCheckpoint(monitor="val_loss")
+        enough = EarlyStopping(
+            "val_accuracy", 0, 999, mode="max", stopping_threshold=options.stop_at
+        )
         lightning.Trainer(
             max_epochs=options.epochs,
             precision="bf16-mixed" if options.tuned else "32-true",
             default_root_dir=folder,
-            callbacks=[best],
+            callbacks=[best, enough],
             enable_progress_bar=False,
             num_sanity_val_steps=0,
         ).fit(module, *loaders)

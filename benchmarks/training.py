@@ -19,7 +19,6 @@ from texture_lightning.datamodules import UHCSDB, Ti6Al4V
 from texture_lightning.report.formats import with_interval
 
 PEER = Path(__file__).with_name("plain_lightning.py")
-PAPER_ACCURACY = 0.9776
 
 
 class Run(NamedTuple):
@@ -60,20 +59,6 @@ def peer(*arguments: object) -> tuple[Run, list[float]]:
     return Run(timing, ends, f"{said['accuracy']:.1%}"), accuracies
 
 
-def time_to_accuracy(root: Path, plain: Run, accuracies: list[float]) -> str:
-    recommended, _ = fit(root)
-    reached = [n for n, accuracy in enumerate(accuracies) if accuracy >= PAPER_ACCURACY]
-    seconds = plain.epoch_ends[reached[0] if reached else -1] - plain.timing.started
-    outcome = (
-        f"reaches {PAPER_ACCURACY:.2%} after" if reached else f"peaks at {max(accuracies):.1%} in"
-    )
-    own = recommended.timing.seconds
-    return (
-        f"The recommended model scores {recommended.accuracy} in {own:.0f} s. "
-        f"The plain script {outcome} {seconds:.0f} s: {seconds / own:.1f}x."
-    )
-
-
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--backbones", nargs="+", default=["mobilenet_v2", "resnet50"])
@@ -98,7 +83,6 @@ def main() -> None:
             "Against tuned",
         )
         heading("Backbone", "Tile", "Frozen", *speeds, "Accuracy, plain", "Accuracy, fit")
-        notes = []
         for backbone, side, freeze in product(options.backbones, options.sides, options.freeze):
             model = "--model.backbone", backbone, "--model.freeze", freeze
             # Early stopping is off, so that both sides do the same number of epochs.
@@ -114,15 +98,12 @@ def main() -> None:
                 "--workers",
                 options.workers,
             )
-            (plain, accuracies), (tuned, _) = peer(*same), peer(*same, "--tuned")
+            (plain, _), (tuned, _) = peer(*same), peer(*same, "--tuned")
             n_training = (pd.read_csv(split)["split"] == "train").sum()
             cells = [run.cell(n_training) for run in (plain, tuned, ours, exact)]
             pairs = (plain, ours), (plain, exact), (tuned, ours)
             cells += [f"{slow.timing.seconds / fast.timing.seconds:.1f}x" for slow, fast in pairs]
             row(backbone, side, freeze, *cells, plain.accuracy, ours.accuracy)
-            if (backbone, side, freeze, options.every) == ("mobilenet_v2", 224, "none", 1):
-                notes.append(time_to_accuracy(roots[side], plain, accuracies))
-        print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":
