@@ -100,8 +100,18 @@ def test_each_pooling_trains_and_reloads(folder, tmp_path, pooling):
     assert table(run_folder, "results")["value"].notna().any()
 
 
-def test_validation_may_skip_epochs(folder, tmp_path):
-    options = "--model.freeze", "partial", "--trainer.check_val_every_n_epoch", 2
+@pytest.mark.parametrize(
+    "option", ["check_val_every_n_epoch", "gradient_clip_val", "accumulate_grad_batches"]
+)
+def test_lightnings_own_training_options_work(folder, tmp_path, option):
+    options = (
+        "--model.freeze",
+        "partial",
+        "--trainer.precision",
+        "bf16-mixed",
+        f"--trainer.{option}",
+        2,
+    )
     assert len(table(fit(tmp_path, "--data.root", folder, *options), "results"))
 
 

@@ -159,7 +159,8 @@ class TextureModule(LightningModule):
 
     def configure_optimizers(self) -> Any:
         trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        optimizer, scheduler = build_optimisation(trainable, *self._optimisation)
+        fused = not self.trainer.gradient_clip_val  # Lightning can't clip a fused optimiser
+        optimizer, scheduler = build_optimisation(trainable, *self._optimisation, fused)
         if self.closed_form:
             # Lightning writes no checkpoint without a step, so one is taken that changes nothing.
             return torch.optim.SGD(trainable, lr=0)

@@ -16,7 +16,7 @@ BEST, LAST = "best.ckpt", "last.ckpt"
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Renames within the run's folder. Lightning's own copies from /tmp, which can be cut short."""
+    """Renames in place. Lightning's own copies across disks, which a kill cuts short."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
         # Written by Python, a full disk is an OSError and not torch's account of a zip file.
