@@ -33,15 +33,16 @@ def leave_one_out() -> None:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--out", type=Path, default="results", help="for the default comparison")
+    arguments.add_argument("--out", type=Path, help="time the default comparison too, into here")
     options = arguments.parse_args()
     uhcsdb = options.data / "uhcsdb"
     compare = *PRODUCT, "compare", "--config", "uhcsdb_annealing", "--data.root", uhcsdb
-    print(f"The default comparison: {timed(*compare, '--out', options.out).seconds:.0f} s.")
+    if options.out:
+        print(f"The default comparison: {timed(*compare, '--out', options.out).seconds:.0f} s.")
     with tempfile.TemporaryDirectory() as out:
         ours = timed(*compare, "--only", "glcm,lbp,textons", "--out", out)
         peer = Path(__file__).with_name("plain_compare.py")
-        plain = timed(peer, uhcsdb / "micrographs", Path(out, "predictions.csv"))
+        plain = timed(peer, uhcsdb, Path(out, "predictions.csv"))
         results = pd.read_csv(Path(out, "results.csv")).query(
             "metric == 'accuracy' and unit == 'tile'"
         )

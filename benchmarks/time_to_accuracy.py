@@ -10,7 +10,7 @@ from commands import parser
 from training import fit, peer, write_tiles
 
 PAPER_ACCURACY = 0.9776
-MOST_EPOCHS = 20
+MOST_EPOCHS = 30
 
 
 def main() -> None:
