@@ -12,6 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from texture_lightning.evaluation.lda import lda_leave_one_out
 
 REFITS = 200
+CLASSICAL = "glcm,lbp,textons,gabor,wavelet,tourist,signature,topology"
 
 
 def leave_one_out() -> None:
@@ -34,20 +35,21 @@ def leave_one_out() -> None:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--out", type=Path, help="time the default comparison too, into here")
+    arguments.add_argument("--only", default=CLASSICAL, help="must include glcm and textons")
     options = arguments.parse_args()
     uhcsdb = options.data / "uhcsdb"
     compare = *PRODUCT, "compare", "--config", "uhcsdb_annealing", "--data.root", uhcsdb
     if options.out:
         print(f"The default comparison: {timed(*compare, '--out', options.out).seconds:.0f} s.")
     with tempfile.TemporaryDirectory() as out:
-        ours = timed(*compare, "--only", "glcm,lbp,textons", "--out", out)
+        ours = timed(*compare, "--only", options.only, "--out", out)
         peer = Path(__file__).with_name("plain_compare.py")
-        plain = timed(peer, uhcsdb, Path(out, "predictions.csv"))
+        plain = timed(peer, uhcsdb, Path(out, "predictions.csv"), options.only)
         results = pd.read_csv(Path(out, "results.csv")).query(
             "metric == 'accuracy' and unit == 'tile'"
         )
     print(
-        f"GLCM, LBP and textons: {ours.seconds:.0f} s against {plain.seconds:.0f} s, "
+        f"{options.only}: {ours.seconds:.0f} s against {plain.seconds:.0f} s, "
         f"{plain.seconds / ours.seconds:.1f}x."
     )
     print(

@@ -3,28 +3,26 @@
 import sys
 from pathlib import Path
 
+import descriptor_peers as peers
 import numpy as np
 import pandas as pd
 from PIL import Image
 from scipy.signal import fftconvolve
-from skimage.feature import graycomatrix, graycoprops, local_binary_pattern
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 
+PEERS = {
+    "glcm": peers.glcm_skimage,
+    "lbp": peers.lbp_skimage,
+    "gabor": peers.gabor_opencv,
+    "wavelet": peers.wavelet_pywavelets,
+    "tourist": peers.tourist_numpy,
+    "signature": peers.signature_numpy,
+    "topology": peers.topology_scipy,
+}
 SCHMID = [
     (s, t) for s, most in ((2, 1), (4, 2), (6, 3), (8, 3), (10, 4)) for t in range(1, most + 1)
 ]
-
-
-def glcm(tile: np.ndarray) -> list[float]:
-    matrix = graycomatrix(tile, [1], np.arange(4) * np.pi / 4, normed=True)
-    names = "ASM", "contrast", "correlation", "homogeneity"
-    return [graycoprops(matrix, name).mean() for name in names]
-
-
-def lbp(tile: np.ndarray) -> np.ndarray:
-    codes = local_binary_pattern(tile, 8, 1, "nri_uniform")[1:-1, 1:-1].astype(int)
-    return np.bincount(codes.ravel(), minlength=59) / codes.size
 
 
 def responses(tile: np.ndarray) -> np.ndarray:
@@ -45,7 +43,7 @@ def textons(filtered: list[np.ndarray], train: np.ndarray) -> np.ndarray:
     return np.stack([np.bincount(model.predict(own), minlength=20) / len(own) for own in filtered])
 
 
-def main(images: str, predictions: str) -> None:
+def main(images: str, predictions: str, names: str) -> None:
     rows = pd.read_csv(predictions).query("method == 'glcm' and tile.notna()")
     rows = rows.sort_values(["held_out", "repeat", "path", "tile"])
     first = rows.drop_duplicates(["path", "tile"])
@@ -54,7 +52,9 @@ def main(images: str, predictions: str) -> None:
         image = np.array(Image.open(Path(images, path)).convert("L"))
         tiles += [image[y : y + 224, x : x + 224] for y in (18, 242) for x in (98, 322)]
     labels, filtered = first["target"].to_numpy(), [responses(tile) for tile in tiles]
-    features = {"glcm": np.array([*map(glcm, tiles)]), "lbp": np.array([*map(lbp, tiles)])}
+    features = {
+        name: np.array([*map(PEERS[name], tiles)]) for name in names.split(",") if name in PEERS
+    }
     right: dict[tuple[str, str], list[bool]] = {}
     for (level, _), own in rows.groupby(["held_out", "repeat"]):
         for fold in own["fold"].unique():

@@ -18,7 +18,6 @@ from texture_lightning.evaluation.predictions import Outputs
 Classifier = Literal["forest", "lda", "svm", "majority"]
 PAPER_TREES = 500
 _DRAWN_SHARE = 0.7
-_SMALL_TREE = 3000
 
 
 def fit_predict(
@@ -35,7 +34,7 @@ def fit_predict(
         usual = [targets.mean()] if task.numeric else np.bincount(targets) / len(targets)
         return Outputs(np.tile(usual, (len(queries), 1)))
     if classifier == "forest":
-        forest = _forest(task, seed, trees, *features.shape).fit(features, targets)
+        forest = _forest(task, seed, trees, len(targets)).fit(features, targets)
         # Threads would add the trees' votes in a varying order.
         forest.set_params(n_jobs=1)
         predict = forest.predict if task.numeric else forest.predict_proba
@@ -58,19 +57,17 @@ def out_of_bag(
 ) -> Outputs:
     """Predict each row with the trees of one forest that didn't draw it."""
     forest = (
-        _forest(task, seed, trees, *features.shape)
-        .set_params(oob_score=True)
-        .fit(features, targets)
+        _forest(task, seed, trees, len(targets)).set_params(oob_score=True).fit(features, targets)
     )
     values = forest.oob_prediction_ if task.numeric else forest.oob_decision_function_
     return Outputs(values.reshape(len(targets), -1))
 
 
 def _forest(
-    task: Task, seed: int, trees: int, rows: int, width: int
+    task: Task, seed: int, trees: int, rows: int
 ) -> RandomForestClassifier | RandomForestRegressor:
     forest = RandomForestRegressor if task.numeric else RandomForestClassifier
-    # A small tree is mostly Python, for which threads only queue.
-    threads = thread_count() if rows * width**0.5 > _SMALL_TREE else 1
     drawn = max(1, int(_DRAWN_SHARE * rows))
-    return forest(trees, max_samples=drawn, max_features="sqrt", random_state=seed, n_jobs=threads)
+    return forest(
+        trees, max_samples=drawn, max_features="sqrt", random_state=seed, n_jobs=thread_count()
+    )
