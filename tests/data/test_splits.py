@@ -85,6 +85,14 @@ def test_a_numeric_target_holds_out_specimens():
     assert values(tiles, made, "train", "target").isdisjoint(values(tiles, made, "test", "target"))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_held_out_numbers_vary_even_when_one_specimen_would_fill_the_share(seed):
+    sizes = [25, 9, 9, 8, 9, 20, 26, 25, 16, 18]
+    tiles = tile_table([(float(n), f"s{n}") for n, size in enumerate(sizes) for _ in range(size)])
+    made = split(tiles, seed=seed)
+    assert all(len(values(tiles, made, part, "target")) >= 2 for part in ("val", "test"))
+
+
 def test_ready_made_parts_are_kept_except_for_views_of_test_fields():
     tiles = tile_table(
         [(kind, "", n + 10 * (kind == "y")) for kind in "xy" for n in (0, 0, 1, 2, 3)], 1

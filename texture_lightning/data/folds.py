@@ -69,12 +69,14 @@ def inner_folds(tiles: pd.DataFrame, level: Level) -> tuple[np.ndarray, Level]:
 
 
 def _counts(tiles: pd.DataFrame, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Count tiles by group and stratum: a class, or a band of five or more groups' values."""
+    """Count tiles by group and stratum: a class, or a band of the groups' values."""
     n_groups = groups.max() + 1
     if is_numeric(tiles):
         means = np.bincount(groups, tiles["target"]) / np.bincount(groups)
         ranks = np.lexsort((rng.random(n_groups), means)).argsort()
-        strata = (ranks * np.clip(n_groups // 5, 1, 5) // n_groups)[groups]
+        # Two bands put a low and a high value in a held-out set. With one value it has no R².
+        bands = np.clip(n_groups // 5, 2 if n_groups >= 6 else 1, 5)
+        strata = (ranks * bands // n_groups)[groups]
     else:
         strata = pd.factorize(tiles["target"], sort=True)[0]
     counts = np.zeros((n_groups, strata.max() + 1), int)
