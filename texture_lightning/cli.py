@@ -115,7 +115,10 @@ class TextureCLI(LightningCLI):
             self.folder = new_folder(Path(parent), f"{self.command}_")
         logger = given["logger"]
         if logger in (None, True):
-            logger = TensorBoardLogger(self.folder, name="", version="", default_hp_metric=False)
+            # Ctrl-C can cost the writer thread a wake-up, and the exit then waits for its timer.
+            logger = TensorBoardLogger(
+                self.folder, name="", version="", default_hp_metric=False, flush_secs=2
+            )
         extra = given["callbacks"] or []
         callbacks = [*(extra if isinstance(extra, list) else [extra])]
         callbacks += [RunFiles(self.folder), SampleTiles(), Results(self.folder)]
