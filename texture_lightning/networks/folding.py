@@ -1,7 +1,8 @@
-"""BatchNorm with fixed statistics, computed inside the convolution before it.
+"""Each convolution and its BatchNorm, in the form that a CPU runs fastest.
 
-Scaling a kernel costs next to nothing, while scaling its output is a pass over every activation,
-forwards and backwards. Parameters and their names stay as they are.
+With fixed statistics, BatchNorm can scale the kernel and not its output, which saves a pass over
+every activation, forwards and backwards. Small maps have fewer activations than weights, so they
+keep their BatchNorm. Parameters and their names stay as they are, and a GPU runs the stock layers.
 """
 
 from collections.abc import Callable
@@ -13,20 +14,24 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from texture_lightning.networks.depthwise import StridedDepthwise
+from texture_lightning.networks.kernels import InPlaceReLU6, StridedDepthwise, convolve_as_product
+
+_SMALL_MAP = 64  # positions
 
 
 @torch.no_grad()
 def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
     """Fold every pair that `probe`, a run of the model in eval mode, shows to be adjacent."""
-    latest: list[tuple[nn.Module, Tensor]] = []
-    pairs: list[tuple[Any, Any]] = []
+    latest: list[tuple[Any, Tensor]] = []
+    pairs: list[tuple[Any, Any, int]] = []
 
     def after_convolution(convolution: nn.Module, _: object, output: Tensor) -> None:
         latest[:] = [(convolution, output)]
 
     def before_norm(norm: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        pairs.extend((convolution, norm) for convolution, output in latest if output is inputs[0])
+        for convolution, output in latest:
+            if output is inputs[0]:
+                pairs.append((convolution, norm, output[0, 0].numel()))
 
     hooks = []
     for layer in model.modules():
@@ -37,18 +42,26 @@ def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
     expected = probe()
     for hook in hooks:
         hook.remove()
-    for convolution, norm in pairs:
-        convolution.forward = partial(_convolve, convolution, norm)
-        norm.forward = partial(_activate, norm)
+    for convolution, norm, positions in pairs:
+        plain = convolution.groups == 1 and convolution.dilation == (1, 1)
+        if plain and positions <= _SMALL_MAP and not isinstance(convolution.padding, str):
+            convolution.forward = partial(_multiply, convolution)
+        else:
+            convolution.forward = partial(_convolve, convolution, norm)
+            norm.forward = partial(_activate, norm)
     # A convolution's output may also feed a shortcut, which folding would change.
     if pairs and (probe() - expected).norm() > 1e-3 * expected.norm():
-        for layer in {layer for pair in pairs for layer in pair}:
-            del layer.forward
+        for layer in model.modules():
+            vars(layer).pop("forward", None)
+
+
+def _multiply(convolution: nn.Conv2d, x: Tensor) -> Tensor:
+    return (convolve_as_product if x.is_cpu else nn.Conv2d.forward)(convolution, x)
 
 
 def _convolve(convolution: Any, norm: Any, x: Tensor) -> Tensor:
     weight, bias = convolution.weight, None
-    if not norm.training:
+    if x.is_cpu and not norm.training:
         gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight, bias = weight * gain[:, None, None, None], norm.bias - norm.running_mean * gain
     geometry = convolution.stride, convolution.padding, convolution.dilation, convolution.groups
@@ -58,6 +71,8 @@ def _convolve(convolution: Any, norm: Any, x: Tensor) -> Tensor:
 
 
 def _activate(norm: nn.Module, x: Tensor) -> Tensor:
-    if norm.training:
+    if norm.training or not x.is_cpu:
         return type(norm).forward(norm, x)
-    return norm.act(x) if isinstance(norm, BatchNormAct2d) else x
+    if not isinstance(norm, BatchNormAct2d):
+        return x
+    return InPlaceReLU6.apply(x) if x.requires_grad and type(norm.act) is nn.ReLU6 else norm.act(x)

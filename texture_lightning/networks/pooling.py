@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from texture_lightning.networks.backbone import Backbone
+from texture_lightning.networks.kernels import MeanAndDeviation
 
 PoolingName = Literal["last", "multi-depth", "bilinear", "encoding", "radam"]
 _EPSILON = 1e-10  # keeps the gradient of a square root finite on a flat map
@@ -51,11 +52,7 @@ class MultiDepth(Pooling):
         self.width = 2 * sum(shape[0] for shape in backbone.tap_shapes)
 
     def summarise(self, maps: Tensor) -> Tensor:
-        # Two passes over channels-last memory are several times faster than `torch.std_mean`.
-        positions = maps.permute(0, 2, 3, 1).flatten(1, 2).float()
-        mean = positions.mean(dim=1)
-        variance = (positions - mean[:, None]).square().mean(dim=1)
-        return torch.cat([mean, (variance + _EPSILON).sqrt()], dim=1)
+        return MeanAndDeviation.apply(maps.permute(0, 2, 3, 1).flatten(1, 2), _EPSILON)
 
 
 class Bilinear(Pooling):

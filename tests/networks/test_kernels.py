@@ -1,0 +1,55 @@
+"""Each fast form against the stock one, on seeded random shapes."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from texture_lightning.networks.kernels import (
+    InPlaceReLU6,
+    MeanAndDeviation,
+    StridedDepthwise,
+    convolve_as_product,
+)
+
+
+@pytest.fixture(params=range(8))
+def maps(request):
+    torch.manual_seed(request.param)
+    return (4 * torch.randn(2, 4, pick(7, 13), pick(7, 13))).requires_grad_()
+
+
+def pick(least, most):
+    return int(torch.randint(least, most + 1, ()))
+
+
+def assert_interchangeable(fast, stock, inputs, tolerance=1e-4):
+    upstream = torch.randn_like(stock)
+    found, expected = (
+        (out, *torch.autograd.grad(out, inputs, upstream, retain_graph=True))
+        for out in (fast, stock)
+    )
+    torch.testing.assert_close(found, expected, atol=tolerance, rtol=tolerance)
+
+
+def test_strided_depthwise(maps):
+    layer = nn.Conv2d(4, 4, pick(2, 5), 2, pick(0, 2), groups=4)
+    inputs, geometry = (maps, layer.weight, layer.bias), (layer.stride, layer.padding, (1, 1), 4)
+    assert_interchangeable(StridedDepthwise.apply(*inputs, *geometry), layer(maps), inputs)
+
+
+def test_convolution_as_a_product(maps):
+    kernel, stride, padding = ((pick(*span), pick(*span)) for span in ((1, 3), (1, 2), (0, 1)))
+    layer = nn.Conv2d(4, 3, kernel, stride, padding, bias=False)
+    assert_interchangeable(convolve_as_product(layer, maps), layer(maps), (maps, layer.weight))
+
+
+def test_relu6(maps):
+    assert_interchangeable(InPlaceReLU6.apply(maps.clone()), F.relu6(maps), (maps,))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-3)])
+def test_moments_far_from_zero(maps, dtype, tolerance):
+    values = (maps + 100).flatten(1, 2).to(dtype)
+    stock = torch.cat(torch.std_mean(values.float(), dim=1, correction=0)[::-1], dim=1)
+    assert_interchangeable(MeanAndDeviation.apply(values, 0), stock, (maps,), tolerance)
