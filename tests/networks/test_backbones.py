@@ -5,17 +5,16 @@ import timm
 import torch
 import torchvision
 from torch import nn
-from torch.nn import functional as F
 
 from texture_lightning.errors import InputError
+from texture_lightning.networks import timm_models
 from texture_lightning.networks.catalogue import BACKBONES, build_backbone
-from texture_lightning.networks.depthwise import StridedDepthwise
 from texture_lightning.networks.encoder import Encoder
 from texture_lightning.networks.pooling import POOLINGS
 
 TILES = torch.randint(0, 256, (2, 70, 70, 1), generator=torch.Generator().manual_seed(0)).byte()
 WIDTHS = {"alexnet": 4096, "vgg19": 4096, "googlenet": 1024, "resnet50": 2048, "mobilenet_v2": 1280}
-OTHERS = ["convnext_atto", "test_efficientnet", "deit_tiny_distilled_patch16_224"]
+OTHERS = ["convnext_atto", "test_efficientnet", "ghostnet_050", "deit_tiny_distilled_patch16_224"]
 
 
 def build(name, weights="random"):
@@ -115,15 +114,28 @@ def test_partial_trains_from_the_papers_cut(name, layers):
     assert sum(p.numel() for p in encoder.parameters() if p.requires_grad) == expected
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_fast_depthwise_gradient_is_exact(seed):
-    torch.manual_seed(seed)
-    taps, height, width = (3, 5)[seed % 2], *torch.randint(7, 14, (2,)).tolist()
-    shapes = (2, 4, height, width), (4, 1, taps, taps), (4,)
-    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
-    geometry = (2, 2), (seed % 3,) * 2, (1, 1), 4
-    fast, plain = (
-        torch.autograd.grad(convolve(*inputs, *geometry).square().sum(), inputs)
-        for convolve in (StridedDepthwise.apply, F.conv2d)
-    )
-    torch.testing.assert_close(fast, plain)
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2"])
+def test_the_cpus_own_layers_give_the_stock_gradients(name, tmp_path):
+    torch.manual_seed(0)
+    stock = with_live_statistics(timm.create_model(BACKBONES[name], num_classes=0))
+    torch.save(stock.state_dict(), tmp_path / "weights.pt")
+    own = Encoder(build(name, tmp_path / "weights.pt"), "last", "none").double()
+    own(TILES).square().sum().backward()
+    stock.double()(own.backbone.normalise(TILES)).square().sum().backward()
+    for ours, theirs in zip(own.parameters(), stock.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-4, rtol=1e-4)
+
+
+def test_published_weights_are_brought_to_timms_present_layout(tmp_path, monkeypatch):
+    name = "swin_tiny_patch4_window7_224"
+    state = timm.create_model(name).state_dict()
+    dropped_buffer = {"layers.0.blocks.1.attn_mask": torch.zeros(1)}
+    torch.save(state | dropped_buffer, tmp_path / "hub.pt")
+    monkeypatch.setattr(timm_models, "_published_weights", lambda _: tmp_path / "hub.pt")
+    model = timm_models.load_timm(name, "pretrained", (224, 224))
+    assert torch.equal(model.norm.weight, state["norm.weight"])
+
+
+def test_a_model_without_published_weights_says_so():
+    with pytest.raises(InputError, match="publishes no weights for mobilenetv2_035"):
+        build("mobilenetv2_035", "pretrained")

@@ -8,7 +8,12 @@ import torch
 
 from texture_lightning.errors import InputError
 from texture_lightning.networks.backbone import Backbone, TileShape
-from texture_lightning.networks.timm_models import is_timm_model, load_timm, timm_backbone
+from texture_lightning.networks.timm_models import (
+    has_published_weights,
+    is_timm_model,
+    load_timm,
+    timm_backbone,
+)
 from texture_lightning.networks.torchvision_models import TORCHVISION_BACKBONES, load_torchvision
 
 BACKBONES = {
@@ -43,6 +48,11 @@ def build_backbone(name: str, weights: str, tile_shape: TileShape) -> Backbone:
     if isinstance(source, Path) and not source.is_file():
         raise InputError(f"Weights file {source} doesn't exist. Give a file, pretrained or random.")
     from_torchvision = TORCHVISION_BACKBONES.get(model_name)
+    if source == "pretrained" and not (from_torchvision or has_published_weights(model_name)):
+        raise InputError(
+            f"timm publishes no weights for {name}. Choose another backbone, or give "
+            "--model.weights a file or random."
+        )
     try:
         if from_torchvision:
             model = load_torchvision(model_name, source)

@@ -1,5 +1,6 @@
 """timm's models as backbones."""
 
+import inspect
 import logging
 import math
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Any
 import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn, global_pool_nlc
+from timm.models.vision_transformer import VisionTransformer, global_pool_nlc
 from torch import Tensor, nn
 
 from texture_lightning.hardware import choose_device
@@ -23,6 +24,12 @@ _WEIGHTS_FILE = "model.safetensors"
 def is_timm_model(name: str) -> bool:
     """Tell whether timm itself defines `name`, with its weights' tag if one is given."""
     return timm.is_model(name) and ("." not in name or name in timm.list_pretrained(name))
+
+
+def has_published_weights(name: str) -> bool:
+    """Tell whether a timm model has weights on the hub. Many are defined without any."""
+    config = timm.get_pretrained_cfg(name)
+    return bool(config and config.hf_hub_id)
 
 
 def load_timm(name: str, weights: str | Path, tile_shape: TileShape) -> nn.Module:
@@ -39,8 +46,10 @@ def load_timm(name: str, weights: str | Path, tile_shape: TileShape) -> nn.Modul
     config = model.pretrained_cfg
     file = weights if isinstance(weights, Path) else _published_weights(config["hf_hub_id"])
     state = timm.models.load_state_dict(str(file), weights_only=True)
-    if isinstance(model, VisionTransformer):
-        state = checkpoint_filter_fn(state, model)  # resamples the position embedding
+    # This brings published files up to timm's present layout, and resamples position embeddings.
+    update = getattr(inspect.getmodule(model), "checkpoint_filter_fn", None)
+    if update and (weights == "pretrained" or isinstance(model, VisionTransformer)):
+        state = update(state, model)
     heads = config["classifier"]
     heads = [heads] if isinstance(heads, str) else heads
     model.load_state_dict({key: state[key] for key in state if key.rpartition(".")[0] not in heads})
