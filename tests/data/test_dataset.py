@@ -58,3 +58,18 @@ def test_the_update_check_is_off():
 def test_a_misspelt_argument_is_refused():
     with pytest.raises(InputError, match="rotat"):
         Augmentation([{"class_path": "albumentations.Affine", "init_args": {"rotat": 5}}])
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("ToFloat", {}, "into float32"),
+        ("Resize", {"height": 64, "width": 64}, r"shaped \(64, 64, 1\)"),
+        ("pytorch.ToTensorV2", {}, r"shaped \(1, 32, 32\)"),
+        ("ISONoise", {"p": 1.0}, "needs colour"),
+    ],
+)
+def test_a_transform_must_return_a_tile_like_the_one_it_got(name, arguments, cause):
+    augment = Augmentation([{"class_path": f"albumentations.{name}", "init_args": arguments}])
+    with pytest.raises(InputError, match=cause):
+        augment(np.zeros((32, 32, 1), np.uint8), 0)

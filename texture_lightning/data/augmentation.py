@@ -43,7 +43,20 @@ class Augmentation:
 
     def __call__(self, tile: np.ndarray, seed: int) -> np.ndarray:
         self._compose.set_random_state(np.random.default_rng(seed), random.Random(seed))
-        return np.atleast_3d(self._compose(image=tile)["image"])
+        try:
+            view = np.atleast_3d(self._compose(image=tile)["image"])
+        except Exception as error:  # transforms raise anything at an image that doesn't suit them
+            raise InputError(
+                f"data.augmentation can't be applied to tiles shaped {tile.shape}: {error!r}. "
+                "Remove the transform that needs colour, masks or boxes."
+            ) from error
+        if (view.shape, view.dtype) != (tile.shape, tile.dtype):
+            raise InputError(
+                f"data.augmentation turns {tile.dtype} tiles shaped {tile.shape} into {view.dtype} "
+                f"shaped {view.shape}, unlike those that the model is scored on. Remove Normalize, "
+                "ToTensorV2 and whatever changes the size; --data.tile_size sets that."
+            )
+        return view
 
 
 def _reflect_borders(transform: object) -> None:
