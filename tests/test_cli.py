@@ -24,6 +24,7 @@ from texture_lightning import TextureModule
 
 RESULT_COLUMNS = "method held_out split unit metric class value low high n n_groups"
 PREDICTION_COLUMNS = "method held_out split repeat fold path tile specimen target prediction"
+NORMALISING = "[{class_path: albumentations.Normalize, init_args: {p: 0.5}}]"
 
 
 def test_fit_writes_the_documented_files(trained):
@@ -113,6 +114,26 @@ def test_lightnings_own_training_options_work(folder, tmp_path, option):
         2,
     )
     assert len(table(fit(tmp_path, "--data.root", folder, *options), "results"))
+
+
+def test_limits_on_training_leave_the_closed_form_alone(folder, trained, tmp_path):
+    limits = "--trainer.limit_train_batches", 0.5, "--trainer.val_check_interval", 2
+    assert_same_weights(
+        fit(tmp_path, "--data.root", folder, *limits) / "best.ckpt", trained / "best.ckpt"
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        (("--trainer.max_steps", 0), "nothing was saved"),
+        (("--model.learning_rate", 1e30), "finite"),
+    ],
+)
+def test_training_that_comes_to_nothing_fails(folder, tmp_path, capsys, option, cause):
+    arguments = *QUICK, "--data.root", folder, "--trainer.default_root_dir", tmp_path
+    assert cause in refusal(capsys, "fit", *arguments, "--model.freeze", "none", *option)
+    assert not list(tmp_path.rglob("*.ckpt"))
 
 
 def test_a_baseline_that_needs_larger_tiles_is_left_out_aloud(folder, tmp_path, capsys):
@@ -224,6 +245,8 @@ class TestRefusals:
             (["--model.optimizer", "{class_path: torch.optim.Adm}"], "Adm"),
             (["--trainer.accelerator", "abacus"], "abacus"),
             (["--trainer.max_epochs", 0], "max_epochs"),
+            (["--trainer.sync_batchnorm", "true"], "activations"),
+            (["--model.freeze", 0, "--data.augmentation", NORMALISING], "Remove Normalize"),
             (["--seed_everything", -1], "seed_everything"),
             (["--config", "absent.yaml"], "absent.yaml"),
         ],

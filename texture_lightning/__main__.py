@@ -1,10 +1,12 @@
 """The command line. Only the chosen command is imported, so `--help` answers at once."""
 
+import gc
 import io
 import os
 import sys
 import threading
 from importlib import import_module
+from types import ModuleType
 
 from texture_lightning.arguments import with_configs_first
 from texture_lightning.errors import InputError
@@ -40,10 +42,12 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     # These concern version 5, which the requirements rule out.
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
+    # NumPy's idle threads would otherwise spin for a tenth of a second on cores that torch wants.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     threading.excepthook = _hide_write_errors
     try:
         arguments = with_configs_first(arguments)
-        import_module(f"texture_lightning.{_COMMANDS[arguments[0]][0]}").main(arguments)
+        _import_command(arguments[0]).main(arguments)
     except ValueError as error:
         # The parser wraps what a constructor raises.
         cause = error if isinstance(error, InputError) else error.__cause__
@@ -59,6 +63,18 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _import_command(name: str) -> ModuleType:
+    module = f"texture_lightning.{_COMMANDS[name][0]}"
+    if module not in sys.modules:
+        # Imports make a million lasting objects. Searching them for garbage, now, later and at
+        # the exit, costs seconds.
+        gc.disable()
+        import_module(module)
+        gc.freeze()
+        gc.enable()
+    return sys.modules[module]
 
 
 def _hide_write_errors(failure: threading.ExceptHookArgs) -> None:

@@ -36,6 +36,7 @@ _ABOUT = (
     "Train or score a model. Give your own folder with --data.root, and a table with --data.table;"
     " '--data.help Folder' lists the other data options. --config takes a shipped one's name too."
 )
+_TRIAL_VIEWS = 16  # a transform may apply to some views only
 _CHECKPOINT_HELP = "RUN/best.ckpt to score, or RUN/last.ckpt to resume. It restores its settings."
 
 
@@ -142,7 +143,9 @@ class TextureCLI(LightningCLI):
             if self.model.closed_form:
                 say("The head is solved in closed form, with no epochs and no augmentation.")
             else:
-                self.datamodule.dataset("train", augmented=True)
+                augmented = self.datamodule.dataset("train", augmented=True)
+                for view in range(_TRIAL_VIEWS):
+                    augmented[0, view]
             return
         refuse_changes(self.stored, settings, self.command == "fit")
         parts: dict[str, Any] = {"fit": "train", "validate": "val", "test": "test"}
@@ -153,6 +156,8 @@ class TextureCLI(LightningCLI):
     def fit(self, **options: Any) -> None:
         say(f"Run folder: {self.folder}")
         self.trainer.fit(**options, ckpt_path=self.checkpoint_path, weights_only=True)
+        if not self.trainer.global_step:
+            raise InputError("No step was taken, so nothing was saved. Raise the trainer's limits.")
         if (self.folder / BEST).exists() or self.trainer.world_size > 1:
             self._validate_best()
 

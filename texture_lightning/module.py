@@ -9,9 +9,8 @@ from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim.lr_scheduler import ReduceLROnPlateau
-from torchmetrics import MeanMetric, MetricCollection
-from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
-from torchmetrics.regression import MeanAbsoluteError
+from torchmetrics.functional.classification import multiclass_accuracy, multiclass_f1_score
+from torchmetrics.functional.regression import mean_absolute_error
 
 from texture_lightning.checkpoint import ModelCard, build_network, load_checkpoint
 from texture_lightning.components import Component
@@ -28,6 +27,7 @@ from texture_lightning.evaluation.closed_form import (
     fit_head,
     head_outputs,
     learn_familiar,
+    raw_outputs,
 )
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.networks.catalogue import check_backbone
@@ -99,6 +99,7 @@ class TextureModule(LightningModule):
         self.settings: dict[str, Any] = {}
         self._restored = False
         self._memo = PrefixMemo()
+        self._trained: list[tuple[Tensor, Tensor]] = []
         self._seen: list[tuple[np.ndarray, np.ndarray]] = []
 
     @classmethod
@@ -174,7 +175,9 @@ class TextureModule(LightningModule):
     def on_fit_start(self) -> None:
         data = self.data
         if self.closed_form:
+            # Limits that are meant for epochs of training would refuse or skip its one step.
             self.trainer.fit_loop.max_epochs = 1
+            self.trainer.limit_train_batches = self.trainer.val_check_interval = 1.0
         if self._restored:
             return
         if self.network.encoder.fixed_statistics:
@@ -188,26 +191,16 @@ class TextureModule(LightningModule):
         entropy = np.random.SeedSequence([self.data.seed, self.global_step, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
 
-    def on_train_start(self) -> None:
-        self._train_metrics = self._metrics("train/")
-        self._train_loss = MeanMetric().to(self.device)
-
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         raw = self.network.head.raw(self._features(batch))
-        loss = self._loss(raw, batch.targets)
-        if not loss.isfinite():
-            raise InputError("The training loss isn't finite. Lower --model.learning_rate.")
-        self._train_metrics.update(*self._for_metrics(raw.detach(), batch.targets))
-        self._train_loss.update(loss.detach(), len(raw))
-        return loss
+        self._trained.append((raw.detach(), batch.targets))
+        return self._loss(raw, batch.targets)
 
     def on_train_epoch_end(self) -> None:
-        # Everything logged is the same on all ranks already. With `sync_dist`, the first rank's
-        # progress bar would start a reduction of its own and hang the others.
-        self.log("train/loss", self._train_loss.compute(), prog_bar=True)
-        self.log_dict(self._train_metrics.compute())
-        self._train_loss.reset()
-        self._train_metrics.reset()
+        if self._trained:
+            own = [torch.cat(parts).cpu() for parts in zip(*self._trained, strict=True)]
+            self._log_scores("train", *map(torch.cat, zip(*gather(own), strict=True)))
+            self._trained = []
         scheduler: Any = self.lr_schedulers()
         if isinstance(scheduler, ReduceLROnPlateau):
             scheduler.step(self.trainer.callback_metrics.get("val/loss", np.inf))
@@ -247,20 +240,27 @@ class TextureModule(LightningModule):
             ids = data.split.ids(part)
             extractor = encoder_extractor(self.network.encoder, self.trainer.precision)
             features = extract(data.store, extractor, ids)
-        raw = head.raw(torch.tensor(features, device=self.device))
+        raw = raw_outputs(head, features)
+        self._log_scores(part, raw, torch.tensor(data.targets[ids]))
         if self.trainer.state.fn == "fit" and not self.closed_form:
             rows, level = data.store.table.iloc[ids], data.split.val_level
             calibrate(head, raw.cpu().numpy(), rows, data.task, level)
             learn_familiar(head, features, rows, level)
             self.card.calibrated_on = level
         self.evaluation = Evaluation(part, ids, features, head_outputs(head, features, data.task))
-        targets = torch.tensor(data.targets[ids], device=self.device)
-        metrics = self._metrics(f"{part}/", sync_on_compute=False)
-        metrics.update(*self._for_metrics(raw, targets))
+
+    def _log_scores(self, part: Part, raw: Tensor, targets: Tensor) -> None:
+        """Log an epoch's curves from all ranks' rows. Scoring each step would slow it."""
+        raw, targets = raw.to(self.device), targets.to(self.device)
+        loss = self._loss(raw, targets)
+        if self.trainer.state.fn == "fit" and not loss.isfinite():
+            raise InputError("The training loss isn't finite. Lower --model.learning_rate.")
         # The pass that follows training would otherwise add the best epoch to the curves' end.
         to_logger = self.trainer.state.fn != "validate" and self.logger is not None
-        self.log(f"{part}/loss", self._loss(raw, targets), True, to_logger)
-        self.log_dict(metrics.compute(), logger=to_logger)
+        # With `sync_dist`, the first rank's progress bar would start a reduction and hang the rest.
+        self.log(f"{part}/loss", loss, prog_bar=True, logger=to_logger)
+        for name, value in self._metrics(raw, targets).items():
+            self.log(f"{part}/{name}", value, logger=to_logger)
 
     def _loss(self, raw: Tensor, targets: Tensor) -> Tensor:
         data, head = self.data, self.network.head
@@ -269,23 +269,16 @@ class TextureModule(LightningModule):
         weights = class_weights(data.train_targets, data.task, self.hparams["class_weighting"])
         return F.cross_entropy(raw, targets, torch.from_numpy(weights).to(raw))
 
-    def _metrics(self, prefix: str, **options: Any) -> MetricCollection:
-        task = self.card.task
-        if task.numeric:
-            metrics: dict[str, Any] = {"mae": MeanAbsoluteError(**options)}
-        else:
-            metrics = {
-                "accuracy": MulticlassAccuracy(task.n_outputs, average="micro", **options),
-                "macro_f1": MulticlassF1Score(task.n_outputs, **options),
-            }
-        return MetricCollection(metrics, prefix=prefix).to(self.device)
-
-    def _for_metrics(self, raw: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    def _metrics(self, raw: Tensor, targets: Tensor) -> dict[str, Tensor]:
         task, head = self.card.task, self.network.head
         if not task.numeric:
-            return raw, targets
-        values = raw[:, 0] * head.target_scale + head.target_centre
-        return (values.exp(), targets.exp()) if task.log_target else (values, targets)
+            return {
+                "accuracy": multiclass_accuracy(raw, targets, task.n_outputs, average="micro"),
+                "macro_f1": multiclass_f1_score(raw, targets, task.n_outputs),
+            }
+        values = head.calibrated(raw)[:, 0]
+        pair = (values.exp(), targets.exp()) if task.log_target else (values, targets)
+        return {"mae": mean_absolute_error(*pair)}
 
 
 def _same_shape(one: ModelCard, other: ModelCard) -> bool:

@@ -34,6 +34,11 @@ def trainer_options(given: dict[str, Any]) -> dict[str, Any]:
     device = choose_device(given.get("accelerator", "auto"))
     if given.get("max_epochs") == 0:
         raise InputError("--trainer.max_epochs is 0. For no training, use --model.freeze all.")
+    if given.get("sync_batchnorm"):
+        raise InputError(
+            "--trainer.sync_batchnorm would drop the activations that timm keeps inside its "
+            "BatchNorm layers. Leave it out: with solve_head, the statistics are fixed anyway."
+        )
     return {
         "precision": named_precision(given.get("precision") or best_precision(device)),
         "plugins": [*plugins, AtomicCheckpointIO()],

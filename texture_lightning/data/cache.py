@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -18,7 +19,7 @@ LIMIT_VARIABLE = "TEXTURE_LIGHTNING_CACHE_GB"
 DEFAULT_LIMIT_GB = 20.0
 
 # Raise this when code changes what an existing key's value would be.
-_REVISION = 1
+_REVISION = 2
 _CHECKSUM_BYTES = 4
 
 
@@ -50,21 +51,16 @@ class Cache:
             self.limit = float(limit) * 1e9
         except ValueError:
             raise InputError(f"{LIMIT_VARIABLE} is {limit!r}. Set it to a number of GB.") from None
-        self._verified: set[str] = set()
+        # Parsing a header takes longer than cutting a tile, so each is read once.
+        self._layouts: dict[str, dict[str, Any]] = {}
         self._room = 0.0
 
     def get(self, key: str) -> np.ndarray | None:
         """Return the read-only array under `key`, or None."""
-        path = self._path(key)
         try:
-            if key not in self._verified:
-                stored = memoryview(path.read_bytes())
-                if _checksum(stored[:-_CHECKSUM_BYTES]) != stored[-_CHECKSUM_BYTES:]:
-                    return None
-                with suppress(OSError):  # a cache may be readable only
-                    path.touch()
-                self._verified.add(key)
-            return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+            if key not in self._layouts:
+                self._layouts[key] = _verified_layout(self._path(key))
+            return np.asarray(np.memmap(mode="r", **self._layouts[key]))
         except (OSError, ValueError, EOFError):
             return None
 
@@ -83,7 +79,7 @@ class Cache:
                 f"Can't write to the cache in {self.folder}: {error.strerror}. "
                 f"Free some space, or set {FOLDER_VARIABLE} to another folder."
             ) from error
-        self._verified.add(key)
+        self._layouts.pop(key, None)
 
     def fetch(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """Return the array under `key`, computing and storing it on a miss."""
@@ -112,6 +108,17 @@ class Cache:
                 path.unlink()
             excess -= size
         return allowance
+
+
+def _verified_layout(path: Path) -> dict[str, Any]:
+    stored = memoryview(path.read_bytes())
+    if _checksum(stored[:-_CHECKSUM_BYTES]) != stored[-_CHECKSUM_BYTES:]:
+        raise ValueError("damaged")
+    with suppress(OSError):  # a cache may be readable only
+        os.utime(path)
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    layout = {name: getattr(array, name) for name in ("dtype", "shape", "offset")}
+    return layout | {"filename": str(path), "order": "F" if np.isfortran(array) else "C"}
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

@@ -1,7 +1,7 @@
 """The one Dataset, and the sampler that tells it which view of a tile to make."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -48,9 +48,8 @@ class TileDataset(Dataset):
         elif view != UNAUGMENTED:
             seed = np.random.SeedSequence([self.seed, tile_id, view]).generate_state(1)[0]
             tile = np.ascontiguousarray(self.augmentation(tile, int(seed)))
-        return Batch(
-            torch.from_numpy(tile), *map(torch.tensor, (self.targets[tile_id], tile_id, view))
-        )
+        labels: Any = self.targets[tile_id], tile_id, view  # collating makes tensors of these
+        return Batch(torch.from_numpy(tile), *labels)
 
 
 class ViewSampler(DistributedSampler):

@@ -196,10 +196,17 @@ class MicrographDataModule(LightningDataModule):
         return self._loader(dataset, sampler=sampler, drop_last=lone_last)
 
     def val_dataloader(self) -> DataLoader:
-        return self._loader(self.dataset("val"))
+        return self._scoring_loader("val")
 
     def test_dataloader(self) -> DataLoader:
-        return self._loader(self.dataset("test"))
+        return self._scoring_loader("test")
+
+    def _scoring_loader(self, part: Part) -> DataLoader:
+        dataset = self.dataset(part)
+        module: Any = self.trainer and self.trainer.lightning_module
+        if module and module.closed_form:  # its features come from the cache, not from batches
+            dataset.ids = dataset.ids[:1]
+        return self._loader(dataset)
 
     def _loader(self, dataset: TileDataset, **options: Any) -> DataLoader:
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")

@@ -51,8 +51,11 @@ def familiarity(features: np.ndarray, folds: np.ndarray, n_axes: int) -> Familia
     """Describe micrographs' features, with a limit that 97% of held-out ones stay within."""
     every = slice(None, None, -(-len(features) // _MOST_REFERENCES))
     features, folds = features[every].astype(float), folds[every]
+    # The folds need only the rows' distances, which these points keep in far fewer dimensions.
+    gram = features @ features.T
+    points = np.linalg.cholesky(gram + 1e-12 * (gram.trace() + 1) * np.eye(len(gram)))
     distances = [
-        _reference(features[folds != fold], n_axes).distance(features[folds == fold])
+        _reference(points[folds != fold], n_axes).distance(points[folds == fold])
         for fold in np.unique(folds)
         if (folds != fold).any()
     ]

@@ -11,6 +11,7 @@ from texture_lightning.data.groups import Level, groups_at
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.task import Task
 from texture_lightning.descriptors.extraction import Extractor, average_runs, extract_pooled
+from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.calibration import familiarity, logit_scale, prediction_margin
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.evaluation.ridge import solve_ridge
@@ -59,9 +60,15 @@ def fit_head(
 
 
 @torch.no_grad()
+def raw_outputs(head: Head, features: np.ndarray) -> torch.Tensor:
+    """Return `head.raw` of tiles' features, a few at a time since standardising copies them."""
+    chunks = (features[span] for span in spans(len(features), _MOST_ROWS))
+    return torch.cat([head.raw(torch.tensor(rows, device=head.centre.device)) for rows in chunks])
+
+
 def head_outputs(head: Head, features: np.ndarray, task: Task) -> Outputs:
     """Apply a head to tiles' features."""
-    values = head(torch.tensor(features, device=head.centre.device)).cpu().numpy()
+    values = head.calibrated(raw_outputs(head, features)).cpu().numpy()
     return Outputs(values, not task.numeric, head.margin.item())
 
 

@@ -56,15 +56,18 @@ class Head(nn.Module):
         with autocast(features.device, "32-true"):
             return self.linear(self.standardise(features))
 
+    def calibrated(self, raw: Tensor) -> Tensor:
+        return raw * self.target_scale + self.target_centre
+
     def forward(self, features: Tensor) -> Tensor:
-        return self.raw(features) * self.target_scale + self.target_centre
+        return self.calibrated(self.raw(features))
 
     @torch.no_grad()
     def assign(self, **values: object) -> None:
         """Overwrite parameters and buffers, named as in the state dict without `linear.`."""
         for name, value in values.items():
             owner = self.linear if name in ("weight", "bias") else self
-            getattr(owner, name).copy_(torch.as_tensor(value))
+            getattr(owner, name).copy_(torch.as_tensor(value, dtype=torch.float32))
 
 
 class TextureNetwork(nn.Module):
