@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands import QUICK, assert_same_weights, finish, fit, refusal, run, start
+import texture_lightning
+from tests.commands import QUICK, assert_same_weights, finish, fit, refusal, run, start, table
 from texture_lightning.checkpoint import load_checkpoint
 
 PLATEAU = (
@@ -75,6 +76,25 @@ def test_a_full_disk_keeps_the_last_checkpoint(training, tmp_path, monkeypatch, 
     assert ".ckpt: No space left" in message
     assert (folder / "last.ckpt").read_bytes() == before
     assert not list(folder.glob(".*"))
+
+
+def test_an_installation_that_cannot_be_written_to_works(folder, tmp_path):
+    source, home = Path(texture_lightning.__file__).parent, tmp_path / "home"
+    skipped = shutil.ignore_patterns("__pycache__")
+    package = shutil.copytree(source, tmp_path / "site" / source.name, ignore=skipped)
+    # A file where a folder is wanted stops even the superuser, which permissions don't.
+    for blocked in (
+        home,
+        *(path.with_name("__pycache__") for path in package.rglob("__init__.py")),
+    ):
+        blocked.touch()
+    before = sorted(package.rglob("*"))
+    options = "--images", folder, "--descriptors", "lbp", "--out", tmp_path / "features.csv"
+    places = {"PYTHONPATH": str(package.parent), "HOME": str(home), "XDG_CACHE_HOME": str(home)}
+    _, err = finish(start("features", *options, program=("-P", "-m", source.name), **places))
+    assert not err
+    assert len(table(tmp_path, "features")) == 18
+    assert sorted(package.rglob("*")) == before
 
 
 def test_two_quiet_runs_share_one_cache_and_survive_its_damage(folder, tmp_path, monkeypatch):

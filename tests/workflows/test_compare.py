@@ -6,7 +6,7 @@ import pytest
 import torch
 import yaml
 
-from tests.commands import SMALL_MODEL, refusal, run, score, table
+from tests.commands import SMALL_MODEL, refusal, run, score, start, table
 from tests.generated import write_folder
 from texture_lightning.workflows.comparison import descriptor_runner
 from texture_lightning.workflows.comparison.methods import choose_methods
@@ -78,6 +78,17 @@ def test_a_second_run_reuses_the_folds_and_keeps_the_first_results(compared, tmp
     out = shutil.copytree(compared, tmp_path / "out")
     assert run("compare", "--config", out / "config.yaml", "--out", out) == 0
     assert (out / "results.csv").read_text() == (out / "earlier_1" / "results.csv").read_text()
+
+
+def test_a_killed_comparison_goes_on_to_the_same_tables(root, compared, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTURE_LIGHTNING_CACHE", str(tmp_path / "cache"))
+    process = start(*arguments(root, tmp_path / "out"), PYTHONUNBUFFERED="1")
+    assert any(line.startswith("majority: done") for line in process.stdout)
+    process.kill()
+    process.communicate()
+    assert not (tmp_path / "out" / "results.csv").exists()
+    assert run(*arguments(root, tmp_path / "out")) == 0
+    pd.testing.assert_frame_equal(table(tmp_path / "out", "results"), table(compared, "results"))
 
 
 def test_a_failing_method_does_not_stop_the_others(root, tmp_path, capsys):
