@@ -10,13 +10,13 @@ from commands import PRODUCT, heading, row, timed
 
 
 def write_micrographs(root: Path, count: int) -> None:
-    """Blobs of two sizes, from forty specimens, with no two images alike."""
+    """Noisy blobs of two sizes, from forty specimens, with no two images alike."""
     for number in range(count):
         coarse = number % 2
-        noise = np.random.default_rng(number).integers(0, 256, (96, 128), np.uint8)
-        image = cv2.resize(
-            noise[coarse * 12 :, coarse * 16 :], (1024, 768), None, 0, 0, cv2.INTER_CUBIC
-        )
+        rng = np.random.default_rng(number)
+        blobs = rng.integers(0, 200, (96, 128), np.uint8)[coarse * 12 :, coarse * 16 :]
+        image = cv2.resize(blobs, (1024, 768), interpolation=cv2.INTER_CUBIC)
+        image = cv2.add(image, rng.integers(0, 32, image.shape, np.uint8))
         folder = root / f"class{coarse}" / f"specimen{number % 40}"
         folder.mkdir(parents=True, exist_ok=True)
         cv2.imwrite(str(folder / f"{number}.jpg"), image)

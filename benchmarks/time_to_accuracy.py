@@ -16,7 +16,7 @@ MOST_EPOCHS = 30
 def main() -> None:
     data = parser(__doc__).parse_args().data
     with tempfile.TemporaryDirectory() as scratch:
-        root = write_tiles(data, 224, 1, Path(scratch, "tiles"))
+        root = write_tiles(data, 224, Path(scratch, "tiles"))
         ours, split = fit(root)
         alone, _ = fit(root, "--baselines.methods", [])
         stop = "--stop_at", PAPER_ACCURACY

@@ -4,6 +4,7 @@ Both get the same tile files and the same split: annealing crops at 224 pixels, 
 """
 
 import json
+import os
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -26,17 +27,24 @@ class Run(NamedTuple):
     epoch_ends: list[float]
     accuracy: str
 
+    @property
+    def epoch_seconds(self) -> float:
+        """The median of the later epochs, each with its validation and checkpoint."""
+        lengths = np.diff(self.epoch_ends)
+        return float(np.median(lengths[len(lengths) // 2 :]))
+
     def cell(self, n_training: int) -> str:
-        # The last epochs are past any warm-up. Each includes its validation and checkpoint.
-        lengths = np.diff(self.epoch_ends[-4:])
-        rate = f", {n_training / np.median(lengths):.0f}/s" if len(lengths) else ""
-        return f"{self.timing.seconds:.0f} s{rate}"
+        return f"{self.timing.seconds:.0f} s, {n_training / self.epoch_seconds:.0f}/s"
+
+    def lead_over(self, other: "Run") -> str:
+        whole = other.timing.seconds / self.timing.seconds
+        return f"{whole:.1f}x, {other.epoch_seconds / self.epoch_seconds:.1f}x"
 
 
-def write_tiles(data: Path, side: int, every: int, folder: Path) -> Path:
+def write_tiles(data: Path, side: int, folder: Path) -> Path:
     source = UHCSDB(root=data / "uhcsdb") if side == 224 else Ti6Al4V(root=data / "ti6al4v")
     store, _ = source.tiles()
-    for tile_id, target in store.table["target"][::every].items():
+    for tile_id, target in store.table["target"].items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         Image.fromarray(store.tile(tile_id)[..., 0]).save(folder / target / f"{tile_id}.png")
     return folder
@@ -48,6 +56,8 @@ def fit(root: Path, *options: object) -> tuple[Run, Path]:
     timing = timed(*PRODUCT, "fit", *places, "--data.split_by", "tile", *options)
     (folder,) = runs.iterdir()
     ends = [event.wall_time for event in EventAccumulator(str(folder)).Reload().Scalars("val/loss")]
+    # A closed-form run has one pass, which starts once its config is written.
+    ends.insert(0, (folder / "config.yaml").stat().st_mtime)
     accuracy = with_interval(pd.read_csv(folder / "results.csv").iloc[0])
     return Run(timing, ends, accuracy), folder / "split.csv"
 
@@ -59,51 +69,46 @@ def peer(*arguments: object) -> tuple[Run, list[float]]:
     return Run(timing, ends, f"{said['accuracy']:.1%}"), accuracies
 
 
+def best_worker_count(root: Path, split: Path) -> int:
+    """Try the peer's loader where it weighs most: in front of a small, frozen network."""
+    counts = [count for count in (0, 1, 2, 4, 8) if count <= (os.cpu_count() or 1)]
+    trial = root, split, "mobilenet_v2", "all", 3, "--workers"
+    return min(counts, key=lambda count: peer(*trial, count)[0].epoch_seconds)
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--backbones", nargs="+", default=["mobilenet_v2", "resnet50"])
     arguments.add_argument("--sides", nargs="+", type=int, default=[224, 80])
     arguments.add_argument("--freeze", nargs="+", default=["none", "partial", "all"])
     arguments.add_argument("--epochs", type=int, default=20)
-    arguments.add_argument("--every", type=int, default=1, help="use every n-th tile")
-    arguments.add_argument("--workers", type=int, default=0, help="of the peer's loader")
+    arguments.add_argument("--workers", type=int, help="of the peer's loader; tried if not given")
     options = arguments.parse_args()
+    # Early stopping is off, so that both sides do the same number of epochs.
+    length = "--trainer.max_epochs", options.epochs, "--early_stopping.patience", 999
     with tempfile.TemporaryDirectory() as scratch:
         roots = {
-            side: write_tiles(options.data, side, options.every, Path(scratch, str(side)))
+            side: write_tiles(options.data, side, Path(scratch, str(side)))
             for side in options.sides
         }
-        speeds = (
-            "Plain",
-            "Tuned",
-            "fit",
-            "fit, float32",
-            "Against plain",
-            "Float32",
-            "Against tuned",
-        )
-        heading("Backbone", "Tile", "Frozen", *speeds, "Accuracy, plain", "Accuracy, fit")
+        workers = dict.fromkeys(roots, options.workers)
+        runs = "Plain", "Tuned", "fit", "fit, float32"
+        ratios = "Against plain", "In float32", "Against tuned"
+        heading("Backbone", "Tile", "Frozen", "Workers", *runs, *ratios, "Accuracy of the four")
         for backbone, side, freeze in product(options.backbones, options.sides, options.freeze):
-            model = "--model.backbone", backbone, "--model.freeze", freeze
-            # Early stopping is off, so that both sides do the same number of epochs.
-            length = "--trainer.max_epochs", options.epochs, "--early_stopping.patience", 999
-            ours, split = fit(roots[side], *model, *length)
-            exact, _ = fit(roots[side], *model, *length, "--trainer.precision", "32-true")
-            same = (
-                roots[side],
-                split,
-                backbone,
-                freeze,
-                options.epochs,
-                "--workers",
-                options.workers,
-            )
+            model = "--model.backbone", backbone, "--model.freeze", freeze, *length
+            ours, split = fit(roots[side], *model)
+            exact, _ = fit(roots[side], *model, "--trainer.precision", "32-true")
+            if workers[side] is None:
+                workers[side] = best_worker_count(roots[side], split)
+            same = roots[side], split, backbone, freeze, options.epochs, "--workers", workers[side]
             (plain, _), (tuned, _) = peer(*same), peer(*same, "--tuned")
             n_training = (pd.read_csv(split)["split"] == "train").sum()
-            cells = [run.cell(n_training) for run in (plain, tuned, ours, exact)]
-            pairs = (plain, ours), (plain, exact), (tuned, ours)
-            cells += [f"{slow.timing.seconds / fast.timing.seconds:.1f}x" for slow, fast in pairs]
-            row(backbone, side, freeze, *cells, plain.accuracy, ours.accuracy)
+            four = plain, tuned, ours, exact
+            cells = [run.cell(n_training) for run in four]
+            cells += [ours.lead_over(plain), exact.lead_over(plain), ours.lead_over(tuned)]
+            accuracies = ", ".join(run.accuracy for run in four)
+            row(backbone, side, freeze, workers[side], *cells, accuracies)
 
 
 if __name__ == "__main__":
