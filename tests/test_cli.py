@@ -212,14 +212,29 @@ class TestChangedData:
         )
         assert "is now class9" in message
 
-    def test_a_resaved_training_image_is_refused(self, trained, folder, tmp_path, capsys):
+    @pytest.mark.parametrize("turn", [None, *Image.Transpose])
+    def test_a_resaved_training_image_is_refused(self, trained, folder, tmp_path, capsys, turn):
         other = write_folder(tmp_path / "other", seed=5)
         image = Image.open(folder / self.paths(trained, "train")[0])
-        image.resize((256, 128)).save(other / "class0" / "specimen0" / "copy.jpg", quality=80)
+        image = image.resize((256, 128))
+        image = image if turn is None else image.transpose(turn)
+        image.save(other / "class0" / "specimen0" / "copy.jpg", quality=80)
         message = refusal(
             capsys, "test", "--ckpt_path", trained / "best.ckpt", "--data.root", other
         )
         assert "trained on, such as class0/specimen0/copy.jpg" in message
+
+    def test_a_crop_of_a_training_image_stays_out_of_a_new_test_set(self, tmp_path, capsys):
+        own, other = (write_folder(tmp_path / f"{n}", size=(128, 192), seed=n) for n in (1, 2))
+        run_folder = fit(tmp_path / "runs", "--data.root", own)
+        crop = Image.open(own / self.paths(run_folder, "train")[0]).crop((50, 10, 192, 128))
+        crop.save(other / "class0" / "specimen0" / "crop.png")
+        found = score(run_folder / "best.ckpt", tmp_path / "a", "--data.root", other)
+        assert table(found, "predictions")["path"].nunique() == 12
+        assert "views of training images: class0/specimen0/crop.png." in capsys.readouterr().out
+        shutil.rmtree(own)
+        score(run_folder / "best.ckpt", tmp_path / "b", "--data.root", other)
+        assert "can't be ruled out" in capsys.readouterr().out
 
     def test_other_images_are_plainly_a_new_test_set(self, trained, tmp_path, capsys):
         other = write_folder(tmp_path / "other", specimens=0, images=3, seed=5)

@@ -149,7 +149,8 @@ class TextureCLI(LightningCLI):
             return
         refuse_changes(self.stored, settings, self.command == "fit")
         parts: dict[str, Any] = {"fit": "train", "validate": "val", "test": "test"}
-        self.datamodule.restore(self.card, parts[self.command])
+        trained_with = self.stored.get("data", {}).get("init_args", {})
+        self.datamodule.restore(self.card, trained_with, parts[self.command])
         self.model.on_load_checkpoint(self.checkpoint)
         self.checkpoint.clear()  # Lightning loads its own copy
 

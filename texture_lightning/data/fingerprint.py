@@ -1,4 +1,4 @@
-"""A short code by which a checkpoint knows its training images after re-saving or resizing."""
+"""A short code that finds training images again after re-saving, resizing or turning."""
 
 from collections.abc import Sequence
 
@@ -21,10 +21,15 @@ def fingerprint(grey: np.ndarray) -> str:
 
 
 def resembles_any(fingerprints: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Mark the fingerprints that are of the same picture as a known one."""
-    bits, references = (
-        np.frombuffer(bytes.fromhex("".join(codes)), np.uint64).reshape(len(codes), -1)
-        for codes in (fingerprints, known)
-    )
-    differing = [np.bitwise_count(row ^ references).sum(axis=1).min() for row in bits]
+    """Mark the fingerprints that are of the same picture as a known one, however it is turned."""
+    grids = np.unpackbits(_words(known).view(np.uint8)).reshape(-1, _SIDE, _SIDE)
+    turned = [np.rot90(side, turns, (1, 2)) for side in (grids, grids.mT) for turns in range(4)]
+    references = np.packbits(turned).view(np.uint64).reshape(8 * len(known), -1)
+    differing = [
+        np.bitwise_count(row ^ references).sum(axis=1).min() for row in _words(fingerprints)
+    ]
     return np.array(differing) <= (1 - _SAME_IMAGE) * _SIDE**2
+
+
+def _words(codes: Sequence[str]) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex("".join(codes)), np.uint64).reshape(len(codes), -1)

@@ -48,6 +48,11 @@ def merge_spellings(names: Iterable[str], kind: str) -> list[str]:
     return [chosen[name] for name in tidied]
 
 
+def counted(count: int, noun: str) -> str:
+    """Return `1 specimen` or `2 specimens`."""
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def some_of(items: Iterable[object]) -> str:
     """List the first few items for a message, and count the rest."""
     texts = [str(item) for item in items]

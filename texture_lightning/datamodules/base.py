@@ -147,10 +147,17 @@ class MicrographDataModule(LightningDataModule):
         say("\n".join(describe_tiles(store, task)))
         return store, task
 
-    def restore(self, card: ModelCard, part: Part) -> None:
-        """Take the split and preparation of a checkpoint, in order to use one `part` of it."""
+    def restore(self, card: ModelCard, trained_with: dict[str, Any], part: Part) -> None:
+        """Take a checkpoint's split and preparation, given its data options, to use one `part`."""
+        origin = Path(trained_with.get("root") or Path(trained_with.get("table") or "").parent)
         self._data = restore_data(
-            self.list_micrographs, self.root, self.pixel_size, card, part, self.effective_seed
+            self.list_micrographs,
+            self.root,
+            self.pixel_size,
+            card,
+            origin,
+            part,
+            self.effective_seed,
         )
 
     def with_data(self, data: LabelledTiles) -> Self:

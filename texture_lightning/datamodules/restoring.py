@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from texture_lightning.checkpoint import ModelCard
@@ -11,15 +10,17 @@ from texture_lightning.data.cache import Cache
 from texture_lightning.data.fingerprint import resembles_any
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.manifest import MissingFiles
+from texture_lightning.data.names import counted
 from texture_lightning.data.split_record import (
     find_recorded,
     holding,
     recorded_micrographs,
     recorded_split,
 )
-from texture_lightning.data.splits import Part, Split
-from texture_lightning.data.survey import fields_of_view, require_scale, survey
+from texture_lightning.data.splits import Part
+from texture_lightning.data.survey import survey
 from texture_lightning.data.tiles import TileStore
+from texture_lightning.datamodules.new_test_set import new_test_set
 from texture_lightning.errors import InputError
 
 
@@ -28,6 +29,7 @@ def restore_data(
     root: Path | None,
     pixel_size: float | None,
     card: ModelCard,
+    origin: Path,
     part: Part,
     seed: int,
 ) -> LabelledTiles:
@@ -45,7 +47,7 @@ def restore_data(
         if holding(found, "train").sum() < holding(stored, "train").sum():
             split.parts[split.parts == "train"] = ""
         if unknown := (~manifest["digest"].isin(stored["digest"])).sum():
-            split.notes.append(f"{unknown} micrographs that are new since training are left out.")
+            split.notes.append(f"Left out as new since training: {counted(unknown, 'micrograph')}.")
         return LabelledTiles(store, card.task, split, seed)
     changed = f"{len(missing)} of the run's micrographs are missing or changed"
     if part != "test":
@@ -63,7 +65,7 @@ def restore_data(
             f"trained on, such as {seen.iloc[0]}. Give --data.root a folder of new micrographs"
             f"{', or restore the data' if len(missing) else ''}."
         )
-    return _new_test_set(manifest, card, stored, source, seed, cache)
+    return new_test_set(manifest, card, origin, source, seed, cache)
 
 
 def _list_present(list_micrographs: Callable[[], pd.DataFrame], needed: pd.Series) -> pd.DataFrame:
@@ -74,38 +76,3 @@ def _list_present(list_micrographs: Callable[[], pd.DataFrame], needed: pd.Serie
         if needed.empty or not needed.isin(error.present["path"]).all():
             raise
         return error.present
-
-
-def _new_test_set(
-    manifest: pd.DataFrame,
-    card: ModelCard,
-    stored: pd.DataFrame,
-    source: str,
-    seed: int,
-    cache: Cache,
-) -> LabelledTiles:
-    task, targets = card.task, manifest["target"]
-    if task.numeric != pd.api.types.is_float_dtype(targets):
-        raise InputError(
-            f"The model predicts {'a number' if task.numeric else 'classes'}, and the target in "
-            f"{source} is of the other kind. Set --data.target or --data.target_type."
-        )
-    if not task.numeric and (strange := sorted(set(targets) - set(task.class_names))):
-        raise InputError(
-            f"{source} has class {strange[0]!r}, but the model knows only "
-            f"{', '.join(task.class_names)}. Rename or remove it."
-        )
-    if task.log_target and (targets <= 0).any():
-        raise InputError(f"The model works on a log scale. Remove targets <= 0 from {source}.")
-    require_scale(manifest, card.preparation, "--data.pixel_size")
-    manifest["field"] = fields_of_view(manifest, card.preparation.data_bar, True, cache)
-    store = TileStore(manifest, card.preparation, cache)
-    before = set(stored["specimen"][holding(stored, "train", "val")])
-    now = set(manifest["specimen"])
-    notes = [f"{source} isn't the run's own data, so all of it is treated as a new test set."]
-    new_specimens = "" not in now | before and now.isdisjoint(before)
-    if not new_specimens:
-        notes.append("Its specimens are unknown or were trained on, so a new one may score lower.")
-    parts = np.full(len(store.table), "test", object)
-    split = Split(parts, "specimen" if new_specimens else "micrograph", "micrograph", notes)
-    return LabelledTiles(store, task, split, seed)

@@ -1,0 +1,89 @@
+"""Labelled micrographs that a checkpoint has never seen, as its test set."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from texture_lightning.checkpoint import ModelCard
+from texture_lightning.data.cache import Cache
+from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.manifest import make_manifest
+from texture_lightning.data.names import some_of
+from texture_lightning.data.split_record import holding, recorded_micrographs
+from texture_lightning.data.splits import Split
+from texture_lightning.data.survey import fields_of_view, require_scale, survey
+from texture_lightning.data.task import Task
+from texture_lightning.data.tiles import TileStore
+from texture_lightning.errors import InputError
+
+
+def new_test_set(
+    manifest: pd.DataFrame, card: ModelCard, origin: Path, source: str, seed: int, cache: Cache
+) -> LabelledTiles:
+    """Test on a surveyed manifest, less its views of fields that the model learned from.
+
+    Args:
+        manifest: The new micrographs.
+        card: The model's.
+        origin: Where the training images were, and may still be.
+        source: What messages call the new micrographs.
+        seed: The run's.
+        cache: Keeps pixels and keypoints.
+    """
+    _check_targets(manifest["target"], card.task, source)
+    require_scale(manifest, card.preparation, "--data.pixel_size")
+    stored = recorded_micrographs(card.split)
+    learned = stored[holding(stored, "train", "val")]
+    originals = _still_there(learned, origin, card, cache)
+    together = pd.concat([manifest, originals], ignore_index=True)
+    fields = fields_of_view(together, card.preparation.data_bar, True, cache)
+    manifest = manifest.assign(field=fields[: len(manifest)])
+    seen = manifest["field"].isin(fields[len(manifest) :])
+    if seen.all():
+        raise InputError(
+            f"{source} can't be a test set: all of it overlaps micrographs that the checkpoint "
+            "was trained on. Give --data.root a folder of other fields of view."
+        )
+
+    notes = [f"{source} isn't the run's own data, so it is treated as a new test set."]
+    if seen.any():
+        notes.append(f"Left out as views of training images: {some_of(manifest['path'][seen])}.")
+    if not learned["digest"].isin(together["digest"]).all():
+        notes.append(
+            f"The training images aren't all in {origin}, so crops and other views of them "
+            "can't be ruled out."
+        )
+    before, now = set(learned["specimen"]), set(manifest["specimen"])
+    new_specimens = "" not in now | before and now.isdisjoint(before) and not seen.any()
+    if not new_specimens:
+        notes.append("Its specimens are unknown or were trained on, so a new one may score lower.")
+    store = TileStore(manifest[~seen].reset_index(drop=True), card.preparation, cache)
+    parts = np.full(len(store.table), "test", object)
+    split = Split(parts, "specimen" if new_specimens else "micrograph", "micrograph", notes)
+    return LabelledTiles(store, card.task, split, seed)
+
+
+def _still_there(
+    learned: pd.DataFrame, origin: Path, card: ModelCard, cache: Cache
+) -> pd.DataFrame | None:
+    files = [file for path in learned["path"] if (file := origin / path).is_file()]
+    if not files:
+        return None
+    found = survey(make_manifest(files, origin, ""), card.preparation.data_bar, None, cache)
+    return found.loc[found["digest"].isin(learned["digest"]), ["file", "digest"]]
+
+
+def _check_targets(targets: pd.Series, task: Task, source: str) -> None:
+    if task.numeric != pd.api.types.is_float_dtype(targets):
+        raise InputError(
+            f"The model predicts {'a number' if task.numeric else 'classes'}, and the target in "
+            f"{source} is of the other kind. Set --data.target or --data.target_type."
+        )
+    if not task.numeric and (strange := sorted(set(targets) - set(task.class_names))):
+        raise InputError(
+            f"{source} has class {strange[0]!r}, but the model knows only "
+            f"{', '.join(task.class_names)}. Rename or remove it."
+        )
+    if task.log_target and (targets <= 0).any():
+        raise InputError(f"The model works on a log scale. Remove targets <= 0 from {source}.")
