@@ -106,3 +106,9 @@ def test_a_resampling_model_needs_the_scale_and_flags_a_new_one(folder, tmp_path
     magnified = predictor.predict(pixels.repeat(2, axis=0).repeat(2, axis=1), pixel_size=0.05)
     pd.testing.assert_frame_equal(magnified[CLASSES], usual[CLASSES])
     assert (usual["unfamiliar"][0], magnified["unfamiliar"][0]) == (False, True)
+
+
+def test_a_column_without_a_table_is_refused(trained, folder, tmp_path, capsys):
+    options = "--images", folder, "--out", tmp_path, "--specimen_column", "bar"
+    message = refusal(capsys, "predict", "--ckpt_path", trained / "best.ckpt", *options)
+    assert "--specimen_column is about a table" in message

@@ -16,6 +16,7 @@ from texture_lightning.data.groups import (
     is_numeric,
     usable_at,
 )
+from texture_lightning.data.names import counted, some_of
 from texture_lightning.errors import InputError
 
 Part = Literal["train", "val", "test"]
@@ -67,7 +68,7 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
     notes = []
     if not known.all():
         count = tiles["micrograph"][~known].nunique()
-        notes.append(f"{count} micrographs of unknown specimens are left out.")
+        notes.append(f"Left out for unknown specimens: {counted(count, 'micrograph')}.")
     if not is_numeric(tiles):
         specimens = groups_per_class(tiles, "specimen").reindex(tiles["target"].unique())
         if specimens.isna().any():
@@ -91,8 +92,8 @@ def require_groups(tiles: pd.DataFrame, level: Level, needed: int) -> None:
         name, found = f"Class {counts.idxmin()!r}", counts.min()
     if found < needed:
         raise InputError(
-            f"{name} is too small to split: it has {found} independent {level}(s) and needs "
-            f"{needed}. Copies and overlapping views count once (see --data.find_overlaps). "
+            f"{name} is too small to split: it has {counted(found, f'independent {level}')} and "
+            f"needs {needed}. Copies and overlapping views count once (see --data.find_overlaps). "
             "Add micrographs, or remove the class."
         )
 
@@ -178,11 +179,7 @@ def _drop_shared_fields(tiles: pd.DataFrame, parts: np.ndarray) -> list[str]:
             f"Class {min(lost)!r} has no training micrograph, once copies and views of held-out "
             "ones are left out. Add some to the train folder."
         )
-    if not len(paths):
-        return []
-    return [
-        f"{len(paths)} micrographs, such as {paths[0]}, overlap held-out ones and are left out."
-    ]
+    return [f"Left out as views of held-out micrographs: {some_of(paths)}."] if len(paths) else []
 
 
 def _drop_test_specimens_from_validation(tiles: pd.DataFrame, parts: np.ndarray) -> list[str]:
@@ -190,10 +187,9 @@ def _drop_test_specimens_from_validation(tiles: pd.DataFrame, parts: np.ndarray)
     groups = groups_at(tiles, "specimen")
     shared = (parts == "val") & np.isin(groups, [UNKNOWN, *groups[parts == "test"]])
     parts[shared] = ""
-    count = tiles["micrograph"][shared].nunique()
-    return [f"{count} validation micrographs may be of test specimens, and are left out."] * bool(
-        count
-    )
+    paths = tiles["path"][shared].unique()
+    note = f"Left out of validation, as they may be of test specimens: {some_of(paths)}."
+    return [note] if len(paths) else []
 
 
 def _level_between(tiles: pd.DataFrame, parts: np.ndarray, part: Part) -> Level:

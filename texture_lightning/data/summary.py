@@ -3,7 +3,7 @@
 import pandas as pd
 
 from texture_lightning.data.labelled import LabelledTiles
-from texture_lightning.data.names import some_of
+from texture_lightning.data.names import counted, some_of
 from texture_lightning.data.task import Task
 from texture_lightning.data.tiles import TileStore
 
@@ -21,8 +21,8 @@ def describe_tiles(store: TileStore, task: Task) -> list[str]:
         lines.append(f"Target: a number, {_span(manifest['target'])}.")
     for name in task.class_names:
         own = manifest[manifest["target"] == name]
-        specimens = f", {_specimens(own)} specimens" if _specimens(manifest) else ""
-        lines.append(f"Class {name}: {len(own)} micrographs{specimens}.")
+        specimens = f", {counted(_specimens(own), 'specimen')}" if _specimens(manifest) else ""
+        lines.append(f"Class {name}: {counted(len(own), 'micrograph')}{specimens}.")
     sizes = manifest["width"].astype(str) + "x" + manifest["height"].astype(str)
     lines.append(f"Sizes: {some_of(list(sizes.value_counts().index))}.")
     scales = manifest["pixel_size"].dropna()
@@ -35,12 +35,14 @@ def describe_tiles(store: TileStore, task: Task) -> list[str]:
     else:
         lines.append("Pixel size: unknown.")
     bars = manifest["bar_rows"][manifest["bar_rows"] > 0]
-    cut = f"{_span(bars)} rows cut from {len(bars)} micrographs" if len(bars) else "nothing cut"
-    lines.append(f"Data bar: {cut}.")
+    cut = f"{_span(bars)} rows cut from {counted(len(bars), 'micrograph')}"
+    lines.append(f"Data bar: {cut if len(bars) else 'nothing cut'}.")
     lines += _clashes(manifest, "digest", "target", "are one image with different targets")
     lines += _clashes(manifest, "field", "specimen", "overlap, so their specimens count as one")
     if small := (store.shapes.min(axis=1) < side).sum():
-        lines.append(f"{small} micrographs are smaller than a tile, and are mirrored to fill one.")
+        lines.append(
+            f"Smaller than a tile, and mirrored to fill one: {counted(small, 'micrograph')}."
+        )
     return lines
 
 

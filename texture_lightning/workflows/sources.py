@@ -18,6 +18,9 @@ def list_images(
 ) -> pd.DataFrame:
     """Return a manifest without targets. Paths are shown relative to a lone folder."""
     sources = images if isinstance(images, list) else [images]
+    given = [option for option, column in columns.items() if column is not None]
+    if given and not any(source.suffix.lower() in _TABLE_SUFFIXES for source in sources):
+        raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
     manifests = []
     for source in sources:
         if source.suffix.lower() in _TABLE_SUFFIXES:
