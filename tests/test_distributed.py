@@ -65,6 +65,15 @@ def test_two_processes_train_and_score_as_one_does(odd, tmp_path, freeze):
         assert_same_tables(together, score(checkpoint, tmp_path / "alone"))
 
 
+def test_spawned_ranks_quietly_retrain_a_model_that_is_used_whole(odd, tmp_path):
+    model = "--model.backbone", "eva02_tiny_patch14_224", "--model.freeze", "none"
+    ranks = "--trainer.devices", 2, "--trainer.strategy", "ddp_spawn"
+    places = "--data.root", odd, "--trainer.default_root_dir", tmp_path
+    out, err = finish(start("fit", *QUICK, *model, *ranks, *places))
+    assert out.count("Validation, ") == 1
+    assert "warning" not in err.lower()
+
+
 @pytest.mark.parametrize(
     ("launcher", "caches"), [(under_torchrun, "aa"), (under_torchrun, "ab"), (under_slurm, "ab")]
 )

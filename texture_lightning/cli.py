@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 from jsonargparse.typing import NonNegativeInt
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
@@ -42,6 +42,14 @@ _CHECKPOINT_HELP = "RUN/best.ckpt to score, or RUN/last.ckpt to resume. It resto
 
 class _Parser(BriefErrors, LightningArgumentParser):
     pass
+
+
+class _EveryProcess(Callback):
+    """A rank that `ddp_spawn` starts doesn't pass through `main`."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        quieten_lightning()
+        keep_freed_memory()
 
 
 class TextureCLI(LightningCLI):
@@ -122,7 +130,7 @@ class TextureCLI(LightningCLI):
             )
         extra = given["callbacks"] or []
         callbacks = [*(extra if isinstance(extra, list) else [extra])]
-        callbacks += [RunFiles(self.folder), SampleTiles(), Results(self.folder)]
+        callbacks += [_EveryProcess(), RunFiles(self.folder), SampleTiles(), Results(self.folder)]
         options = trainer_options(given) | {"enable_checkpointing": True}
         callbacks.append(BestAndLast(self.folder))
         try:
@@ -157,10 +165,10 @@ class TextureCLI(LightningCLI):
     def fit(self, **options: Any) -> None:
         say(f"Run folder: {self.folder}")
         self.trainer.fit(**options, ckpt_path=self.checkpoint_path, weights_only=True)
-        if not self.trainer.global_step:
-            raise InputError("No step was taken, so nothing was saved. Raise the trainer's limits.")
         if (self.folder / BEST).exists() or self.trainer.world_size > 1:
             self._validate_best()
+        elif not self.trainer.global_step:
+            raise InputError("No step was taken, so nothing was saved. Raise the trainer's limits.")
 
     def validate(self, **options: Any) -> None:
         self.trainer.validate(

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim.lr_scheduler import ReduceLROnPlateau
@@ -145,6 +146,10 @@ class TextureModule(LightningModule):
     def setup(self, stage: str) -> None:
         if not hasattr(self, "network"):
             self.build(ModelCard.of(self.data))
+        strategy = self.trainer.strategy
+        if isinstance(strategy, DDPStrategy) and len(self.network.encoder.backbone.blocks) == 1:
+            # A model that is used whole keeps head weights that the pooling may never reach.
+            strategy._ddp_kwargs["find_unused_parameters"] = True
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(self.card.entries(), settings=self.settings)

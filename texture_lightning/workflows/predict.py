@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from texture_lightning.console import say
+from texture_lightning.data.names import counted
 from texture_lightning.data.reader import DataBar
 from texture_lightning.data.spreadsheet import write_csv
 from texture_lightning.errors import InputError
@@ -118,8 +119,8 @@ def _write(table: pd.DataFrame, specimens: pd.Series, predictor: Predictor, out:
         margin = predictor.network.head.margin.item()
         verdicts = specimen_table(table.assign(specimen=specimens), predictor.card.task, margin)
         write_csv(verdicts, out / "specimens.csv")
-    read = np.count_nonzero(table["error"] == "")
-    say(f"Predicted {read} micrographs into {out}; {table['unfamiliar'].sum()} are unfamiliar.")
+    read = counted(int(np.count_nonzero(table["error"] == "")), "micrograph")
+    say(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
     for note in predictor.card.calibration_note():
         say(note)
 
