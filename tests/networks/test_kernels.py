@@ -1,10 +1,13 @@
 """Each fast form against the stock one, on seeded random shapes."""
 
+from copy import deepcopy
+
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
 
+from texture_lightning.networks.folding import fold_batch_norms
 from texture_lightning.networks.kernels import (
     InPlaceReLU6,
     MeanAndDeviation,
@@ -42,6 +45,19 @@ def test_convolution_as_a_product(maps):
     kernel, stride, padding = ((pick(*span), pick(*span)) for span in ((1, 3), (1, 2), (0, 1)))
     layer = nn.Conv2d(4, 3, kernel, stride, padding, bias=False)
     assert_interchangeable(convolve_as_product(layer, maps), layer(maps), (maps, layer.weight))
+
+
+@pytest.mark.parametrize(("in_16_bits", "tolerance"), [(False, 1e-5), (True, 2e-2)])
+def test_a_folded_network_with_a_large_and_a_small_map(maps, in_16_bits, tolerance):
+    large, small = nn.Conv2d(4, 8, 3, 1, 2, bias=False), nn.Conv2d(8, 8, 3, 2, 1, bias=False)
+    stock = nn.Sequential(large, nn.BatchNorm2d(8), small, nn.BatchNorm2d(8))
+    stock(maps + 1)  # moves the running statistics
+    folded = deepcopy(stock.eval())
+    fold_batch_norms(folded, lambda: folded(maps))
+    assert "forward" in vars(folded[0]) and "forward" in vars(folded[2])
+    with torch.autocast("cpu", enabled=in_16_bits):
+        found, expected = folded(maps).float(), stock(maps).float()
+    assert (found - expected).norm() < tolerance * expected.norm()
 
 
 def test_relu6(maps):

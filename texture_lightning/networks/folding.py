@@ -56,7 +56,9 @@ def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
 
 
 def _multiply(convolution: nn.Conv2d, x: Tensor) -> Tensor:
-    return (convolve_as_product if x.is_cpu else nn.Conv2d.forward)(convolution, x)
+    # In float32, oneDNN's convolution is faster than the product even on a small map.
+    in_16_bits = x.is_cpu and torch.is_autocast_enabled("cpu")
+    return (convolve_as_product if in_16_bits else nn.Conv2d.forward)(convolution, x)
 
 
 def _convolve(convolution: Any, norm: Any, x: Tensor) -> Tensor:
