@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.cache import FOLDER_VARIABLE, Cache, content_key
-from texture_lightning.data.overlap import find_overlaps
-from texture_lightning.data.reader import read_micrograph
+from texture_lightning.data.io.reader import read_micrograph
+from texture_lightning.data.overlap.search import find_overlaps
 
 WIDTH, HEIGHT = 1024, 768
 ROW = "{:<12}{:>8}{:>8}{:>8}{:>13}{:>9}{:>8}{:>15}"

@@ -10,7 +10,7 @@ from commands import parser
 from training import fit, peer, write_tiles
 
 PAPER_ACCURACY = 0.9776
-MOST_EPOCHS = 30
+MAX_EPOCHS = 30
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
         ours, split = fit(root)
         alone, _ = fit(root, "--baselines.methods", [])
         stop = "--stop_at", PAPER_ACCURACY
-        plain, accuracies = peer(root, split, "mobilenet_v2", "none", MOST_EPOCHS, *stop)
+        plain, accuracies = peer(root, split, "mobilenet_v2", "none", MAX_EPOCHS, *stop)
     slow = plain.timing.seconds
     print(f"Plain: {max(accuracies):.1%} at best in {len(accuracies)} epochs, {slow:.0f} s.")
     for name, run in (("Recommended", ours), ("Without its baselines", alone)):

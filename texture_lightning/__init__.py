@@ -5,7 +5,7 @@ from typing import Any
 
 # Imported on first use, so that importing the package doesn't import torch.
 _HOMES = {
-    "read_micrograph": "data.reader",
+    "read_micrograph": "data.io.reader",
     "Predictor": "predictor",
     "TextureModule": "module",
     "InputError": "errors",

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import os
 import sys
 import threading
@@ -30,6 +31,13 @@ _USAGE = "\n".join(
 )
 
 
+class _Printer(logging.Handler):
+    """Writes to whatever `sys.stdout` is at the time, which a progress bar may have wrapped."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage())
+
+
 def main(arguments: list[str] | None = None) -> int:
     """Run a command and return the exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -45,6 +53,9 @@ def main(arguments: list[str] | None = None) -> int:
     # NumPy's idle threads would otherwise spin for a tenth of a second on cores that torch wants.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     threading.excepthook = _hide_write_errors
+    log = logging.getLogger("texture_lightning")
+    log.handlers = [_Printer()]
+    log.setLevel(logging.INFO)
     try:
         arguments = with_configs_first(arguments)
         _import_command(arguments[0]).main(arguments)

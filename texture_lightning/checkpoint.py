@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from texture_lightning.data.groups import Level
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.preparation import Preparation
-from texture_lightning.data.split_record import Record, record_split
+from texture_lightning.data.splitting.groups import Level
+from texture_lightning.data.splitting.record import Record, record_split
 from texture_lightning.data.task import Task
 from texture_lightning.errors import InputError
 from texture_lightning.networks.catalogue import build_backbone

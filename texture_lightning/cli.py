@@ -19,7 +19,7 @@ from texture_lightning.callbacks.saving import BEST, BestAndLast
 from texture_lightning.callbacks.stopping import Patience
 from texture_lightning.callbacks.tensorboard import SampleTiles
 from texture_lightning.checkpoint import ModelCard, load_checkpoint
-from texture_lightning.console import say
+from texture_lightning.console import log
 from texture_lightning.datamodules import MicrographDataModule
 from texture_lightning.errors import InputError
 from texture_lightning.hardware import keep_freed_memory
@@ -149,7 +149,7 @@ class TextureCLI(LightningCLI):
         if self.checkpoint is None:
             self.model.build(ModelCard.of(self.datamodule.data))
             if self.model.closed_form:
-                say("The head is solved in closed form, with no epochs and no augmentation.")
+                log.info("The head is solved in closed form, with no epochs and no augmentation.")
             else:
                 augmented = self.datamodule.dataset("train", augmented=True)
                 for view in range(_TRIAL_VIEWS):
@@ -163,7 +163,7 @@ class TextureCLI(LightningCLI):
         self.checkpoint.clear()  # Lightning loads its own copy
 
     def fit(self, **options: Any) -> None:
-        say(f"Run folder: {self.folder}")
+        log.info(f"Run folder: {self.folder}")
         self.trainer.fit(**options, ckpt_path=self.checkpoint_path, weights_only=True)
         if (self.folder / BEST).exists() or self.trainer.world_size > 1:
             self._validate_best()

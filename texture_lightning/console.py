@@ -1,37 +1,32 @@
-"""Messages and progress bars, shown by the first process only."""
+"""The package's logger and progress bars. Only the first process of a run shows either."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich import get_console
-from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
 
 T = TypeVar("T")
 
 
-def _is_first_process() -> bool:
-    # Launchers set these before any process group exists.
+def is_first_process() -> bool:
+    """Tell whether this is rank 0, even before a process group exists."""
     ranks = (os.environ.get(name) for name in ("RANK", "SLURM_PROCID", "LOCAL_RANK", "NODE_RANK"))
     return all(rank in (None, "0") for rank in ranks)
 
 
-def say(message: object) -> None:
-    """Print a sentence or a rich table."""
-    # Without markup, brackets in file and class names stay text.
-    console = Console(quiet=not _is_first_process(), markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 160  # a log file shouldn't have its tables squeezed
-    console.print(message, soft_wrap=isinstance(message, str))
+log = logging.getLogger("texture_lightning")
+log.addFilter(lambda record: is_first_process())
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate behind a progress bar that leaves no trace once it is done."""
     # Lightning's bars use the global console too, and only bars on one console can nest.
     console = get_console()
-    hidden = not (_is_first_process() and console.is_terminal)
+    hidden = not (is_first_process() and (console.is_terminal or console.is_jupyter))
     yield from track(
         items, escape(description), total=total, console=console, transient=True, disable=hidden
     )

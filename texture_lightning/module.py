@@ -17,7 +17,7 @@ from texture_lightning.checkpoint import ModelCard, build_network, load_checkpoi
 from texture_lightning.components import Component
 from texture_lightning.data.dataset import Batch
 from texture_lightning.data.labelled import LabelledTiles
-from texture_lightning.data.splits import Part
+from texture_lightning.data.splitting.splits import Part
 from texture_lightning.descriptors.extraction import extract
 from texture_lightning.descriptors.network import encoder_extractor
 from texture_lightning.errors import InputError

@@ -13,12 +13,12 @@ import torch
 
 from texture_lightning.checkpoint import build_network, load_checkpoint
 from texture_lightning.console import progress
-from texture_lightning.data.folder import find_images
-from texture_lightning.data.reader import DataBar, micrograph_from_array, read_micrograph
+from texture_lightning.data.datasets.folder import find_images
+from texture_lightning.data.io.reader import DataBar, micrograph_from_array, read_micrograph
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.calibration import Familiarity
 from texture_lightning.evaluation.closed_form import head_outputs
-from texture_lightning.evaluation.predictions import Outputs, verdicts
+from texture_lightning.evaluation.predictions import Outputs, to_predictions
 from texture_lightning.hardware import Precision, best_precision, choose_device, named_precision
 from texture_lightning.networks.inference import encode
 
@@ -126,7 +126,7 @@ class Predictor:
         outputs = Outputs(
             means.reshape(-1, task.n_outputs), not task.numeric, self.network.head.margin.item()
         )
-        table = verdicts(outputs, task)
+        table = to_predictions(outputs, task)
         errors = pd.Series([reading.prepared.error for reading in readings], dtype=str)
         table = table.mask(errors != "", axis=0)
         table.insert(0, "path", names)

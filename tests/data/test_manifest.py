@@ -24,7 +24,7 @@ def test_class_names_are_in_natural_order(tmp_path):
     assert class_names(manifest) == ["3 h", "24 h", "A", "b"]
 
 
-def test_spellings_merge_into_the_commonest(capsys):
+def test_spellings_merge_into_the_commonest(caplog):
     names = ["As Cast", "as cast", "as  cast ", "ascast", "1 12", "11 2"]
     assert merge_spellings(names, "classes") == ["as cast"] * 4 + ["1 12", "11 2"]
-    assert "'As Cast' as 'as cast'" in capsys.readouterr().out
+    assert "'As Cast' as 'as cast'" in caplog.text

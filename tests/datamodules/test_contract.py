@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from tests.generated import write_folder, write_uhcsdb
-from texture_lightning.data import survey
+from texture_lightning.data.io import survey
 from texture_lightning.datamodules import UHCSDB, Folder, Ti6Al4V, Voronoi
 
 MAKERS = {

@@ -46,8 +46,8 @@ def test_both_precisions_add_up_the_strips_of_a_huge_tile(
     texture, monkeypatch, error_gain, tolerance
 ):
     monkeypatch.setattr(RandomizedSignature, "_batch_pixels", 1000)
-    monkeypatch.setattr(signature, "_MOST_PIXELS_KEPT", 0)
-    monkeypatch.setattr(signature, "_MOST_ERROR_GAIN", error_gain)
+    monkeypatch.setattr(signature, "_MAX_PIXELS_KEPT", 0)
+    monkeypatch.setattr(signature, "_MAX_ERROR_GAIN", error_gain)
     tile = texture(70, 61)
     assert_close(RandomizedSignature().transform([tile])[0], signature_numpy(tile), tolerance)
 

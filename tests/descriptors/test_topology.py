@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.descriptor_peers import topology_scipy
-from texture_lightning.data.voronoi import render, sample_points
+from texture_lightning.data.datasets.voronoi import render, sample_points
 from texture_lightning.descriptors import Topology
 
 

@@ -87,7 +87,7 @@ def test_prediction_intervals_cover_new_specimens():
 
 
 def test_too_many_tiles_are_averaged_within_their_micrographs(monkeypatch):
-    monkeypatch.setattr(closed_form, "_MOST_ROWS", 6)
+    monkeypatch.setattr(closed_form, "_MAX_ROWS", 6)
     rows = head_rows(tile_table([("x", "")] * 3, tiles=4))
     assert list(rows) == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
 

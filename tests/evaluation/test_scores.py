@@ -8,7 +8,7 @@ from tests.tables import specimens_by_class
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval
 from texture_lightning.evaluation.jackknife import Estimate, estimates
-from texture_lightning.evaluation.predictions import Outputs, prediction_table, verdicts
+from texture_lightning.evaluation.predictions import Outputs, prediction_table, to_predictions
 from texture_lightning.evaluation.scores import paired_difference, permutation_p_value, score
 
 CLASSES = Task(("c0", "c1", "c2"))
@@ -18,7 +18,7 @@ def class_rows(seed, skill=1.0, n=90):
     rng = np.random.default_rng(seed)
     truth = np.arange(n) % 3
     logits = (rng.normal(size=(n, 3)) + skill * np.eye(3)[truth]).round()  # rounding makes ties
-    rows = verdicts(Outputs(logits, logits=True), CLASSES)
+    rows = to_predictions(Outputs(logits, logits=True), CLASSES)
     return rows.assign(target=CLASSES.decode(truth), group=np.arange(n) // 9, repeat=0, id=range(n))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from lightning.pytorch import Callback
 
 from texture_lightning.components import Component
-from texture_lightning.console import progress, say
+from texture_lightning.console import log, progress
 from texture_lightning.descriptors.extraction import Extractor, extract
 from texture_lightning.descriptors.network import NetworkFeatures, encoder_extractor
 from texture_lightning.errors import InputError
@@ -60,7 +60,7 @@ class Baselines(Callback):
         data, part, held = module.data, module.evaluation.part, module.evaluation.ids
         train = training_sample(data)
         if self.methods and not len(train):
-            say("The training images aren't all here, so the network is scored alone.")
+            log.warning("The training images aren't all here, so the network is scored alone.")
             return []
         ids = np.union1d(train, held)
         features = {}
@@ -94,7 +94,7 @@ def _extractor_or_none(name: str, method: object, module: TextureModule) -> Extr
     try:
         extractor = _extractor(method, module)
     except InputError as error:
-        say(f"The {name} baseline is left out. {error}")
+        log.warning(f"The {name} baseline is left out. {error}")
         extractor = None
     return extractor if all(gather(extractor is not None)) else None
 

@@ -8,8 +8,8 @@ from lightning.pytorch import Callback, Trainer
 
 from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.tensorboard import log_results
-from texture_lightning.console import say
-from texture_lightning.data.spreadsheet import write_csv
+from texture_lightning.console import log
+from texture_lightning.data.tables.write import write_csv
 from texture_lightning.evaluation.predictions import (
     headline_unit,
     prediction_table,
@@ -40,7 +40,7 @@ class Results(Callback):
         if trainer.progress_bar_callback:  # or it would draw itself below the table
             trainer.progress_bar_callback.teardown(trainer, pl_module, stage)
         for line in self._summary:
-            say(line)
+            log.info(line)
         self._summary = []
 
     def _report(self, trainer: Trainer, module: TextureModule) -> None:

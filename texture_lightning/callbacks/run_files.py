@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 from lightning.pytorch import Callback, Trainer
 
-from texture_lightning.data.split_record import record_split, split_table
-from texture_lightning.data.spreadsheet import write_csv
+from texture_lightning.data.splitting.record import record_split, split_table
+from texture_lightning.data.tables.write import write_csv
 from texture_lightning.files import PARTIAL_SUFFIX, atomic_path
 
 

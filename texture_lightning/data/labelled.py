@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from texture_lightning.data.splits import Split
+from texture_lightning.data.splitting.splits import Split
 from texture_lightning.data.task import Task
 from texture_lightning.data.tiles import TileStore
 

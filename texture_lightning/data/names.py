@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from texture_lightning.console import say
+from texture_lightning.console import log
 
 _LISTED = 8
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
@@ -28,7 +28,7 @@ def narrow(text: str) -> str:
     return text.translate(_FULL_WIDTH)
 
 
-def fold(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Return what is left of a name without its letter case, letter width and spacing."""
     # A space between digits is kept: specimens "1 12" and "11 2" are not the same.
     return re.sub(r"(?<!\d) | (?!\d)", "", narrow(tidy(name)).casefold())
@@ -40,11 +40,11 @@ def merge_spellings(names: Iterable[str], kind: str) -> list[str]:
     counts = Counter(tidied)
     spellings = defaultdict(list)
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        spellings[fold(name)].append(name)
+        spellings[normalize_name(name)].append(name)
     chosen = {name: group[0] for group in spellings.values() for name in group}
     merged = [f"{name!r} as {kept!r}" for name, kept in chosen.items() if name != kept]
     if merged:
-        say(f"Some {kind} differ only in case or spacing. Reading {some_of(merged)}.")
+        log.warning(f"Some {kind} differ only in case or spacing. Reading {some_of(merged)}.")
     return [chosen[name] for name in tidied]
 
 

@@ -6,14 +6,14 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from texture_lightning.data.reader import MAX_PIXELS, DataBar, to_grey
+from texture_lightning.data.io.reader import MAX_PIXELS, DataBar, to_grey
 from texture_lightning.errors import InputError
 
 Tiling = Literal["grid", "centre"]
 
 # Multiples of 14, the default backbone's patch, with the networks' native 224 preferred on a tie.
 _TILE_SIZES = sorted(range(168, 281, 14), key=lambda size: abs(size - 224))
-SMALLEST_TILE = 16
+MIN_TILE = 16
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Preparation:
 def fitting_tile_size(shapes: np.ndarray) -> int:
     """Choose a side near 224 whose grid wastes least of images of these (height, width) shapes."""
     shortest = int(np.median(shapes.min(axis=1)))
-    sizes = [size for size in _TILE_SIZES if size <= shortest] or [max(shortest, SMALLEST_TILE)]
+    sizes = [size for size in _TILE_SIZES if size <= shortest] or [max(shortest, MIN_TILE)]
 
     def covered(size: int) -> float:
         # An image that needs mirroring counts by the share of its tile that is real.

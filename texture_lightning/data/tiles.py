@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.data.io.survey import decoded_pixels
 from texture_lightning.data.preparation import Preparation
-from texture_lightning.data.survey import decoded_pixels
 
 
 class TileStore:

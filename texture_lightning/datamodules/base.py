@@ -12,27 +12,27 @@ from torch.utils.data import DataLoader
 
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.components import Component
-from texture_lightning.console import say
+from texture_lightning.console import log
 from texture_lightning.data.augmentation import DEFAULT_AUGMENTATION, Augmentation
 from texture_lightning.data.cache import Cache
 from texture_lightning.data.dataset import TileDataset, ViewSampler
+from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.survey import fields_of_view, require_scale, survey
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.preparation import (
-    SMALLEST_TILE,
+    MIN_TILE,
     Preparation,
     Tiling,
     fitting_tile_size,
 )
-from texture_lightning.data.reader import DataBar
-from texture_lightning.data.splits import Part, SplitBy, make_split
+from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
-from texture_lightning.data.survey import fields_of_view, require_scale, survey
 from texture_lightning.data.task import Task
 from texture_lightning.data.tiles import TileStore, scaled_shapes
 from texture_lightning.datamodules.restoring import restore_data
 from texture_lightning.errors import InputError
 
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 @dataclass(kw_only=True, eq=False)
@@ -94,7 +94,7 @@ class MicrographDataModule(LightningDataModule):
             ("resample_to", self.resample_to is None or self.resample_to > 0, "be positive"),
             (
                 "tile_size",
-                self.tile_size == "auto" or self.tile_size >= SMALLEST_TILE,
+                self.tile_size == "auto" or self.tile_size >= MIN_TILE,
                 "be 16 or more",
             ),
             ("batch_size", self.batch_size > 0, "be positive"),
@@ -122,7 +122,7 @@ class MicrographDataModule(LightningDataModule):
                 given if any(given) else None,
             )
             self._data = LabelledTiles(store, task, split, self.effective_seed)
-            say("\n".join(describe_split(self._data)))
+            log.info("\n".join(describe_split(self._data)))
         return self._data
 
     @property
@@ -144,7 +144,7 @@ class MicrographDataModule(LightningDataModule):
             size = fitting_tile_size(scaled_shapes(manifest, preparation))
         manifest["field"] = fields_of_view(manifest, self.data_bar, self.find_overlaps, cache)
         store = TileStore(manifest, replace(preparation, tile_size=size), cache)
-        say("\n".join(describe_tiles(store, task)))
+        log.info("\n".join(describe_tiles(store, task)))
         return store, task
 
     def restore(self, card: ModelCard, trained_with: dict[str, Any], part: Part) -> None:
@@ -219,7 +219,7 @@ class MicrographDataModule(LightningDataModule):
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
         workers = self.num_workers
         if workers is None and self.trainer and device.type == "cuda":
-            workers = min(_MOST_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
+            workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
         # On a CPU, the network has better use for the cores than a loader has.
         workers = max(workers or 0, 0)
         return DataLoader(

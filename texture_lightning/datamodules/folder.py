@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from texture_lightning.data.folder import list_folder
-from texture_lightning.data.table import list_table
-from texture_lightning.data.targets import TargetType
+from texture_lightning.data.datasets.folder import list_folder
+from texture_lightning.data.tables.manifest import list_table
+from texture_lightning.data.tables.targets import TargetType
 from texture_lightning.datamodules.base import MicrographDataModule
 from texture_lightning.errors import InputError
 

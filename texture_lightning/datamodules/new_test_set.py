@@ -7,12 +7,12 @@ import pandas as pd
 
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
+from texture_lightning.data.io.survey import fields_of_view, require_scale, survey
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.manifest import make_manifest
 from texture_lightning.data.names import some_of
-from texture_lightning.data.split_record import holding, recorded_micrographs
-from texture_lightning.data.splits import Split
-from texture_lightning.data.survey import fields_of_view, require_scale, survey
+from texture_lightning.data.splitting.record import holding, recorded_micrographs
+from texture_lightning.data.splitting.splits import Split
 from texture_lightning.data.task import Task
 from texture_lightning.data.tiles import TileStore
 from texture_lightning.errors import InputError

@@ -7,18 +7,18 @@ import pandas as pd
 
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
-from texture_lightning.data.fingerprint import resembles_any
+from texture_lightning.data.io.survey import survey
 from texture_lightning.data.labelled import LabelledTiles
 from texture_lightning.data.manifest import MissingFiles
 from texture_lightning.data.names import counted
-from texture_lightning.data.split_record import (
+from texture_lightning.data.overlap.fingerprint import resembles_any
+from texture_lightning.data.splitting.record import (
     find_recorded,
     holding,
     recorded_micrographs,
     recorded_split,
 )
-from texture_lightning.data.splits import Part
-from texture_lightning.data.survey import survey
+from texture_lightning.data.splitting.splits import Part
 from texture_lightning.data.tiles import TileStore
 from texture_lightning.datamodules.new_test_set import new_test_set
 from texture_lightning.errors import InputError

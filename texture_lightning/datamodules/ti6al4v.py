@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from texture_lightning.data.folder import list_folder
+from texture_lightning.data.datasets.folder import list_folder
 from texture_lightning.datamodules.base import MicrographDataModule
 
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 import pandas as pd
 
-from texture_lightning.data.reader import DataBar
-from texture_lightning.data.voronoi import list_voronoi
+from texture_lightning.data.datasets.voronoi import list_voronoi
+from texture_lightning.data.io.reader import DataBar
 from texture_lightning.datamodules.base import MicrographDataModule
 
 

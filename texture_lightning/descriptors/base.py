@@ -12,7 +12,7 @@ from texture_lightning.descriptors.tiles import Tiles, as_bytes, as_stacks
 from texture_lightning.errors import InputError
 
 # Larger tiles go one at a time, so memory doesn't grow with the number of cores.
-_LARGEST_SIDE_BY_SIDE = 2**22
+_MAX_SIDE_BY_SIDE = 2**22
 
 
 class Descriptor(TransformerMixin, BaseEstimator):
@@ -44,7 +44,7 @@ class Descriptor(TransformerMixin, BaseEstimator):
             return np.empty((0, len(self._feature_names())))
         largest = max(batch[0].size for batch in batches)
         # Otherwise the threads go to the parts of each tile, inside `_describe`.
-        side_by_side = largest <= _LARGEST_SIDE_BY_SIDE and (
+        side_by_side = largest <= _MAX_SIDE_BY_SIDE and (
             len(batches) >= thread_count() or largest <= self._batch_pixels
         )
         run: Any = parallel_map if side_by_side else map

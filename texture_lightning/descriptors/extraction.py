@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import content_key
-from texture_lightning.data.reader import to_grey
+from texture_lightning.data.io.reader import to_grey
 from texture_lightning.data.tiles import TileStore
 from texture_lightning.descriptors.base import Descriptor
 from texture_lightning.errors import InputError

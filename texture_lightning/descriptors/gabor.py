@@ -14,7 +14,7 @@ from texture_lightning.errors import InputError
 
 _HALF_PEAK = 2 * math.log(2)
 _DEVIATIONS_KEPT = 3
-_LARGEST_RADIUS = 512
+_MAX_RADIUS = 512
 
 
 class Gabor(TorchDescriptor):
@@ -109,7 +109,7 @@ def gabor_filters(
         frequency = highest / ratio**scale
         sigma_x, sigma_y = gaussian_widths(frequency, ratio, angles)
         radius = math.ceil(_DEVIATIONS_KEPT * max(sigma_x, sigma_y))
-        if radius > _LARGEST_RADIUS:
+        if radius > _MAX_RADIUS:
             raise InputError(
                 f"These Gabor settings need a filter {2 * radius + 1} pixels wide. "
                 "Raise the lowest frequency, or use fewer scales or angles."

@@ -12,7 +12,7 @@ from numpy.polynomial import Polynomial
 
 from texture_lightning.descriptors.parallel import kernel
 
-_LONGEST_RING = 16
+_MAX_RING = 16
 _STEP = 512
 _SATURATION = np.float32(17)
 
@@ -48,8 +48,8 @@ def single_gram(rings: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np
     size = (neurons + 2 + 3) // 4 * 4
     grams = np.zeros((tiles, size, size))
     # Fixed sizes let the compiler unroll; what is unused stays zero.
-    inputs = np.zeros((_LONGEST_RING, _STEP), np.float32)
-    layer = np.zeros((neurons, 1 + _LONGEST_RING), np.float32)
+    inputs = np.zeros((_MAX_RING, _STEP), np.float32)
+    layer = np.zeros((neurons, 1 + _MAX_RING), np.float32)
     rows = np.zeros((size, _STEP), np.float32)
     for index in range(tiles):
         for neuron in range(neurons):
@@ -79,7 +79,7 @@ def single_gram(rings: np.ndarray, means: np.ndarray, weights: np.ndarray) -> np
 def _activate(weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
     for x in range(_STEP):
         u = weights[0]
-        for i in range(_LONGEST_RING):
+        for i in range(_MAX_RING):
             u += weights[1 + i] * inputs[i * _STEP + x]
         outputs[x] = min(max(u, -_SATURATION), _SATURATION)
     for x in range(_STEP):

@@ -13,9 +13,9 @@ from texture_lightning.descriptors.tiles import strips
 from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 
 _PENALTY = 0.001
-_MOST_PIXELS_KEPT = 2**24
+_MAX_PIXELS_KEPT = 2**24
 # Beyond this, as on nearly flat tiles, single precision would leave fewer than four digits.
-_MOST_ERROR_GAIN = 1e5
+_MAX_ERROR_GAIN = 1e5
 
 
 class RandomizedSignature(TorchDescriptor):
@@ -75,7 +75,7 @@ class RandomizedSignature(TorchDescriptor):
         """Return the features of one window, as (tiles, neurons + 1) for each hidden size."""
         bands = strips(stack, window - 1, self._batch_pixels)
         # A huge tile's rings wouldn't fit in memory, so they are found again for each use.
-        kept = lru_cache(maxsize=len(bands) if stack.size <= _MOST_PIXELS_KEPT else 0)
+        kept = lru_cache(maxsize=len(bands) if stack.size <= _MAX_PIXELS_KEPT else 0)
         rings = kept(lambda band: aligned_rings(bands[band], window))
         count, total, squares = parallel_sum(lambda band: rings(band)[1], range(len(bands)))
         means = total / count
@@ -98,7 +98,7 @@ class RandomizedSignature(TorchDescriptor):
 
             if self._is_on_cpu():
                 features, error_gain = _ridge(parallel_sum(single, range(len(bands))), means[:, -1])
-                needs_double = error_gain > _MOST_ERROR_GAIN
+                needs_double = error_gain > _MAX_ERROR_GAIN
             if needs_double.any():
                 gram = parallel_sum(double, range(len(bands)))
                 features[needs_double], _ = _ridge(gram, means[needs_double, -1])

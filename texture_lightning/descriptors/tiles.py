@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from texture_lightning.data.bit_depth import to_8_bits
+from texture_lightning.data.io.bit_depth import to_8_bits
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
 

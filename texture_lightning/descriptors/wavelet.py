@@ -11,7 +11,7 @@ from texture_lightning.errors import InputError
 _BANDS = ("horizontal", "vertical", "diagonal")
 _STRIP_PIXELS = 2**18
 # A band with less energy holds only rounding error, whose entropy would mean nothing.
-_LEAST_ENERGY = 1e-16
+_MIN_ENERGY = 1e-16
 
 
 class Wavelet(Descriptor):
@@ -68,7 +68,7 @@ class Wavelet(Descriptor):
 
         count, power, power_log_power = parallel_sum(sums, units)
         energy = power / count
-        has_signal = energy > _LEAST_ENERGY
+        has_signal = energy > _MIN_ENERGY
         power = np.where(has_signal, power, 1)
         features = np.array([energy, np.log2(power) - power_log_power / power]) * has_signal
         return features.transpose(2, 1, 0).reshape(len(stack), -1)

@@ -10,7 +10,7 @@ from texture_lightning.descriptors.extraction import Extractor, descriptor_extra
 from texture_lightning.descriptors.network import NetworkFeatures
 
 # A forest's time and memory grow faster than its accuracy beyond this many rows.
-MOST_TRAINING_TILES = 4000
+MAX_TRAINING_TILES = 4000
 
 
 def named_entries(entries: list[str | Component]) -> dict[str, str | Component]:
@@ -44,12 +44,12 @@ def fitted_extractor(descriptor: Descriptor, data: LabelledTiles, keep: bool = T
 def training_sample(data: LabelledTiles) -> np.ndarray:
     """Return the training tiles, or a seeded sample of every class where they are too many."""
     ids = data.split.ids("train")
-    if len(ids) <= MOST_TRAINING_TILES:
+    if len(ids) <= MAX_TRAINING_TILES:
         return ids
     # Whole micrographs, since features are computed a micrograph at a time.
     tiles = data.store.table.iloc[ids]
     order = np.random.default_rng(data.seed).random(len(data.store.manifest))[tiles["micrograph"]]
     strata = np.zeros(len(ids)) if data.task.numeric else data.targets[ids]
     by_class = tiles.assign(order=order).groupby(strata)["order"]
-    quota = by_class.transform("size") * MOST_TRAINING_TILES / len(ids)
+    quota = by_class.transform("size") * MAX_TRAINING_TILES / len(ids)
     return ids[by_class.rank(method="first") <= np.ceil(quota)]

@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 from texture_lightning.evaluation.intervals import student
 
 _FAMILIAR_SHARE = 0.97
-_FORGIVENESS = 0.1
-_MOST_REFERENCES = 600
+_SHRINKAGE = 0.1
+_MAX_REFERENCES = 600
 
 
 def logit_scale(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -49,7 +49,7 @@ class Familiarity(NamedTuple):
 
 def familiarity(features: np.ndarray, folds: np.ndarray, n_axes: int) -> Familiarity:
     """Describe micrographs' features, with a limit that 97% of held-out ones stay within."""
-    every = slice(None, None, -(-len(features) // _MOST_REFERENCES))
+    every = slice(None, None, -(-len(features) // _MAX_REFERENCES))
     features, folds = features[every].astype(float), folds[every]
     # The folds need only the rows' distances, which these points keep in far fewer dimensions.
     gram = features @ features.T
@@ -67,7 +67,7 @@ def _reference(features: np.ndarray, n_axes: int) -> Familiarity:
     centre = features.mean(axis=0)
     offsets = features - centre
     variances, vectors = np.linalg.eigh(offsets @ offsets.T)
-    damped = variances[-n_axes:].clip(0) + _FORGIVENESS * variances.mean() + 1e-12
+    damped = variances[-n_axes:].clip(0) + _SHRINKAGE * variances.mean() + 1e-12
     axes = np.zeros((n_axes, len(centre)))
     axes[: len(damped)] = (vectors[:, -n_axes:] / np.sqrt(damped)).T @ offsets
     return Familiarity(centre, axes, np.inf)

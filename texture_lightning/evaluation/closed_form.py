@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from texture_lightning.data.folds import inner_folds
-from texture_lightning.data.groups import Level, groups_at
 from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.splitting.folds import inner_folds
+from texture_lightning.data.splitting.groups import Level, groups_at
 from texture_lightning.data.task import Task
 from texture_lightning.descriptors.extraction import Extractor, average_runs, extract_pooled
 from texture_lightning.descriptors.parallel import spans
@@ -18,7 +18,7 @@ from texture_lightning.evaluation.ridge import solve_ridge
 from texture_lightning.networks.texture_network import FAMILIAR_AXES, Head
 
 ClassWeighting = Literal["balanced", "none"]
-_MOST_ROWS = 3000
+_MAX_ROWS = 3000
 _SCALE_FLOOR = 0.02
 
 
@@ -28,7 +28,7 @@ def head_rows(tiles: pd.DataFrame) -> np.ndarray:
     The head is linear, so a run's mean features give its mean output.
     """
     micrographs = tiles.groupby("micrograph")
-    runs = max(1, _MOST_ROWS // micrographs.ngroups) if len(tiles) > _MOST_ROWS else len(tiles)
+    runs = max(1, _MAX_ROWS // micrographs.ngroups) if len(tiles) > _MAX_ROWS else len(tiles)
     run = micrographs.cumcount() * runs // micrographs["tile"].transform("size")
     return tiles.groupby(["micrograph", run]).ngroup().to_numpy()
 
@@ -62,7 +62,7 @@ def fit_head(
 @torch.no_grad()
 def raw_outputs(head: Head, features: np.ndarray) -> torch.Tensor:
     """Return `head.raw` of tiles' features, a few at a time since standardising copies them."""
-    chunks = (features[span] for span in spans(len(features), _MOST_ROWS))
+    chunks = (features[span] for span in spans(len(features), _MAX_ROWS))
     return torch.cat([head.raw(torch.tensor(rows, device=head.centre.device)) for rows in chunks])
 
 

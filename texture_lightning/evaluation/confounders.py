@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from texture_lightning.data.io.survey import SURVEYED_COLUMNS
 from texture_lightning.data.manifest import COLUMNS
-from texture_lightning.data.survey import SURVEYED_COLUMNS
 from texture_lightning.data.task import Task
 
 _SIGNIFICANCE = 0.01
-_LEAST_SHARE = 0.1
+_MIN_SHARE = 0.1
 
 
 def find_confounders(manifest: pd.DataFrame, task: Task) -> list[str]:
@@ -28,7 +28,7 @@ def find_confounders(manifest: pd.DataFrame, task: Task) -> list[str]:
     for name, values in columns.items():
         known = values.notna() & (values != "")
         share, p_value = _association(values[known], rows["target"][known], task)
-        if p_value < _SIGNIFICANCE and share >= _LEAST_SHARE:
+        if p_value < _SIGNIFICANCE and share >= _MIN_SHARE:
             sentences.append(
                 f"{name} goes with the label (strength {share:.2f} of 1, p = {p_value:.1g}), "
                 "so a method could be reading that instead of the texture."

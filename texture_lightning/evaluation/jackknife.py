@@ -10,7 +10,7 @@ import pandas as pd
 from texture_lightning.data.task import Task
 
 # Beyond this many groups, they are dropped in blocks. The variance is still estimated fairly.
-_MOST_BLOCKS = 100
+_MAX_BLOCKS = 100
 
 
 class Estimate(NamedTuple):
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 def estimates(rows: pd.DataFrame, task: Task) -> dict[tuple[str, str], Estimate]:
     """Return every metric by (name, class), pooled within each repeat and averaged over repeats."""
-    blocks = pd.factorize(rows["group"], sort=True)[0] % _MOST_BLOCKS
+    blocks = pd.factorize(rows["group"], sort=True)[0] % _MAX_BLOCKS
     n_blocks = blocks.max() + 1
     metrics = _numeric_metrics if task.numeric else _class_metrics
     repeats = rows.groupby("repeat").indices.values()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from texture_lightning.data.groups import Level, groups_at
+from texture_lightning.data.splitting.groups import Level, groups_at
 from texture_lightning.data.task import Task
 
 RUN_COLUMNS = ["method", "held_out", "split"]
@@ -27,7 +27,7 @@ class Outputs:
     margin: float = np.nan
 
 
-def verdicts(outputs: Outputs, task: Task) -> pd.DataFrame:
+def to_predictions(outputs: Outputs, task: Task) -> pd.DataFrame:
     """Return `prediction` with `p_<class>`, or with `low` and `high`, for each row of outputs."""
     values = outputs.values.astype(float)
     if task.numeric:
@@ -69,7 +69,7 @@ def prediction_table(
         [
             pd.DataFrame(run, index=rows.index),
             rows[["path", "tile", "specimen", "target"]],
-            verdicts(Outputs(values, outputs.logits, outputs.margin), task),
+            to_predictions(Outputs(values, outputs.logits, outputs.margin), task),
             rows[["group", "id"]],
         ],
         axis=1,
@@ -101,7 +101,7 @@ def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
     pure = micrographs[micrographs.groupby(keys)["target"].transform("nunique") == 1]
     first = pure.drop_duplicates(keys)[[*keys, "target", "group"]].reset_index(drop=True)
     means = member_values(pure, task).groupby([pure[key] for key in keys], sort=False).mean()
-    return pd.concat([first, verdicts(Outputs(means.to_numpy()), task)], axis=1)
+    return pd.concat([first, to_predictions(Outputs(means.to_numpy()), task)], axis=1)
 
 
 def member_values(rows: pd.DataFrame, task: Task) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.groups import LEVELS, Level
+from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval, symmetric_interval
 from texture_lightning.evaluation.jackknife import estimates

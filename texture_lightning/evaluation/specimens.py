@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.task import Task
-from texture_lightning.evaluation.predictions import Outputs, member_values, verdicts
+from texture_lightning.evaluation.predictions import Outputs, member_values, to_predictions
 
 
 def specimen_table(predictions: pd.DataFrame, task: Task, margin: float) -> pd.DataFrame:
@@ -13,7 +13,7 @@ def specimen_table(predictions: pd.DataFrame, task: Task, margin: float) -> pd.D
     read = named[named["error"] == ""]
     means = member_values(read, task).groupby(read["specimen"]).mean()
     # A specimen's micrographs share most of their error, so their mean gets no narrower margin.
-    table = verdicts(Outputs(means.to_numpy(), margin=margin), task).set_index(means.index)
+    table = to_predictions(Outputs(means.to_numpy(), margin=margin), task).set_index(means.index)
     groups = read.groupby("specimen")
     if task.numeric:
         table["spread"] = groups["prediction"].std()

@@ -62,18 +62,18 @@ class Bilinear(Pooling):
     down to that, and keeps the upper triangle: at most 32,896 features.
     """
 
-    _MOST_CHANNELS = 256
+    _MAX_CHANNELS = 256
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         channels = [shape[0] for shape in backbone.tap_shapes]
-        narrow = [index for index, count in enumerate(channels) if count <= self._MOST_CHANNELS]
+        narrow = [index for index, count in enumerate(channels) if count <= self._MAX_CHANNELS]
         index = narrow[-1] if narrow else -1
         self.taps = [backbone.taps[index]]
         self.merged = next(
             n
             for n in range(1, channels[index] + 1)
-            if channels[index] % n == 0 and channels[index] // n <= self._MOST_CHANNELS
+            if channels[index] % n == 0 and channels[index] // n <= self._MAX_CHANNELS
         )
         kept = channels[index] // self.merged
         self.width = kept * (kept + 1) // 2

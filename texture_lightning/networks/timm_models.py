@@ -17,7 +17,7 @@ from texture_lightning.hardware import choose_device
 from texture_lightning.networks.backbone import Backbone, Layout, TileShape
 
 _VIT_TAP_EVERY = 3
-_MOST_UNFUSED_PATCHES = 1024
+_MAX_UNFUSED_PATCHES = 1024
 _WEIGHTS_FILE = "model.safetensors"
 
 
@@ -131,7 +131,7 @@ def _transformer(model: Any, scale: tuple[Any, Any]) -> Backbone:
     blocks = list(model.blocks)
     # On a CPU in bfloat16, two matrix products are three times faster than the fused kernel,
     # but they hold every pair of patches in memory.
-    if choose_device().type == "cpu" and model.patch_embed.num_patches <= _MOST_UNFUSED_PATCHES:
+    if choose_device().type == "cpu" and model.patch_embed.num_patches <= _MAX_UNFUSED_PATCHES:
         for block in blocks:
             getattr(block, "attn", block).fused_attn = False
     pool = _TokenPool(model.global_pool, model.num_prefix_tokens)

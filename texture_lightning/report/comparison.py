@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.groups import LEVELS, Level
+from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.data.tiles import TileStore
 from texture_lightning.evaluation.predictions import headline_unit, rows_of

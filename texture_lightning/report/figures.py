@@ -16,9 +16,9 @@ from sklearn.preprocessing import StandardScaler
 
 from texture_lightning.data.task import Task
 
-MOST_EMBEDDED = 300
-_MOST_LEGEND_ENTRIES = 12
-_LONGEST_LABEL = 28
+MAX_EMBEDDED = 300
+_MAX_LEGEND_ENTRIES = 12
+_MAX_LABEL = 28
 
 
 def colours(count: int) -> np.ndarray:
@@ -31,7 +31,7 @@ def colours(count: int) -> np.ndarray:
 def label(text: object) -> str:
     """Shorten a user's text, and keep matplotlib from reading it as mathematics."""
     text = str(text)
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    text = text if len(text) <= _MAX_LABEL else text[: _MAX_LABEL - 1] + "…"
     return text.replace("$", r"\$")
 
 
@@ -93,7 +93,7 @@ def parity_figure(rows: pd.DataFrame, task: Task) -> Figure:
     return figure
 
 
-def spread_sample(count: int, limit: int = MOST_EMBEDDED) -> np.ndarray:
+def spread_sample(count: int, limit: int = MAX_EMBEDDED) -> np.ndarray:
     """Return up to `limit` positions, in order and the same each time."""
     return np.sort(np.random.default_rng(0).permutation(count)[:limit])
 
@@ -134,7 +134,7 @@ def _axes(title: str, x: str, y: str, inches: float = 3.2) -> tuple[Figure, Axes
 
 
 def _legend(axes: Axes, artists: dict) -> None:
-    if 0 < len(artists) <= _MOST_LEGEND_ENTRIES:
+    if 0 < len(artists) <= _MAX_LEGEND_ENTRIES:
         names = [f" {label(name)}" for name in artists]  # a leading underscore would hide one
         axes.legend(
             artists.values(),

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from texture_lightning.data.task import Task
 from texture_lightning.report.figures import colours, label
 
-_LONGEST_SIDE = 1000
+_MAX_SIDE = 1000
 Corners = list[tuple[int, int]]
 
 
@@ -50,7 +50,7 @@ def evidence_map(
 
 def _micrograph(image: np.ndarray, title: str) -> tuple[Figure, Axes]:
     height, width = image.shape[:2]
-    factor = min(1, _LONGEST_SIDE / max(height, width))
+    factor = min(1, _MAX_SIDE / max(height, width))
     size = max(1, round(width * factor)), max(1, round(height * factor))
     figure = Figure((8, 8))
     axes = figure.add_subplot(title=title, xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])

@@ -1,7 +1,10 @@
 """The table that a run ends with."""
 
+from io import StringIO
+
 import pandas as pd
 from rich import box
+from rich.console import Console
 from rich.table import Table
 
 from texture_lightning.data.task import Task
@@ -11,7 +14,7 @@ from texture_lightning.report.formats import METRIC_NAMES, basis, number, with_i
 _PARTS = {"val": "Validation", "test": "Test"}
 
 
-def results_table(results: pd.DataFrame, task: Task) -> Table:
+def results_table(results: pd.DataFrame, task: Task) -> str:
     """Set the methods of one level and split side by side."""
     metric = headline_metric(task)
     others = ["mae"] if task.numeric else ["macro_f1", "auroc"]
@@ -32,4 +35,9 @@ def results_table(results: pd.DataFrame, task: Task) -> Table:
         own = (column[column["method"] == row["method"]].iloc[0] for column in columns.values())
         cells = (number(cell["value"], cell["metric"]) for cell in own)
         table.add_row(row["method"], with_interval(row), *cells, *[str(row["n"])] * uneven)
-    return table
+    # Without markup, brackets in names stay text.
+    console = Console(
+        file=(text := StringIO()), width=160, markup=False, emoji=False, force_jupyter=False
+    )
+    console.print(table)
+    return text.getvalue().rstrip()

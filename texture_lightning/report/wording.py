@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from texture_lightning.data.groups import Level
 from texture_lightning.data.names import some_of
-from texture_lightning.data.splits import NO_SPECIMENS, TOO_FEW_SPECIMENS
+from texture_lightning.data.splitting.groups import Level
+from texture_lightning.data.splitting.splits import NO_SPECIMENS, TOO_FEW_SPECIMENS
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.scores import chance, permutation_p_value
 from texture_lightning.report.comparison import Comparison

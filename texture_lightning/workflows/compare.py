@@ -11,10 +11,10 @@ from lightning.pytorch import Trainer
 from texture_lightning.arguments import DEFAULT_DATA
 from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.stopping import Patience
-from texture_lightning.console import say
-from texture_lightning.data.groups import usable_at
+from texture_lightning.console import log
 from texture_lightning.data.labelled import LabelledTiles
-from texture_lightning.data.spreadsheet import write_csv
+from texture_lightning.data.splitting.groups import usable_at
+from texture_lightning.data.tables.write import write_csv
 from texture_lightning.datamodules import MicrographDataModule
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.confounders import find_confounders
@@ -103,10 +103,10 @@ def compare(
     for name, method in chosen.items():
         try:
             runs[name] = run_method(name, method, runners.pop(name), plan, whole)
-            say(f"{name}: done in {runs[name].seconds:.0f} s.")
+            log.info(f"{name}: done in {runs[name].seconds:.0f} s.")
         except Exception as error:  # whatever stops one method mustn't cost the others
             failures[name] = str(error) if isinstance(error, InputError) else repr(error)
-            say(f"{name}: failed.")
+            log.info(f"{name}: failed.")
     if not runs:
         raise InputError(_failure_message(failures))
 
@@ -125,7 +125,7 @@ def compare(
     if isinstance(final, NetworkRunner) and RECOMMENDED in runs:
         _save_final(final, whole, comparison, out / "final.ckpt")
     else:
-        say(f"There is no final.ckpt, since no network named {RECOMMENDED} was scored.")
+        log.info(f"There is no final.ckpt, since no network named {RECOMMENDED} was scored.")
     _summarise(comparison, out)
     return comparison
 
@@ -161,12 +161,12 @@ def _save_final(
 def _summarise(comparison: Comparison, out: Path) -> None:
     results = comparison.results
     for level in reversed(comparison.levels):
-        say(results_table(results[results["held_out"] == level], comparison.task))
+        log.info(results_table(results[results["held_out"] == level], comparison.task))
     sentences = verdict(comparison)
     notes = [note for note in comparison.notes if note not in sentences]
     for line in (*notes, gap_sentence(comparison), " ".join(sentences)):
-        say(line)
-    say(f"The report is {out / 'report.html'}")
+        log.info(line)
+    log.info(f"The report is {out / 'report.html'}")
 
 
 def _failure_message(failures: dict[str, str]) -> str:

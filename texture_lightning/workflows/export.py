@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from texture_lightning.console import say
+from texture_lightning.console import log
 from texture_lightning.errors import InputError
 from texture_lightning.files import atomic_path
 from texture_lightning.predictor import Predictor
@@ -80,7 +80,7 @@ def export(ckpt_path: Path, out: Path = Path("model.onnx")) -> None:
         )
     with atomic_path(out) as scratch:
         scratch.write_bytes(content)
-    say(f"Wrote {out}. Its input is uint8 tiles shaped (n, {side}, {side}, {shape[3]}).")
+    log.info(f"Wrote {out}. Its input is uint8 tiles shaped (n, {side}, {side}, {shape[3]}).")
 
 
 def main(arguments: list[str]) -> None:

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from texture_lightning.console import say
+from texture_lightning.console import log
 from texture_lightning.data.cache import Cache
-from texture_lightning.data.preparation import SMALLEST_TILE, Preparation
-from texture_lightning.data.reader import DataBar
-from texture_lightning.data.spreadsheet import write_csv
-from texture_lightning.data.survey import require_scale, survey
+from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.survey import require_scale, survey
+from texture_lightning.data.preparation import MIN_TILE, Preparation
+from texture_lightning.data.tables.write import write_csv
 from texture_lightning.data.tiles import TileStore
 from texture_lightning.descriptors import by_name
 from texture_lightning.descriptors.extraction import descriptor_extractor, extract, fitted_on
@@ -45,8 +45,8 @@ def features(
         device: Where the filter banks, the signature and the network run, such as cuda.
     """
     chosen = [by_name(name.lower()) for name in names_in(descriptors) or [""]]
-    if tile_size is not None and tile_size < SMALLEST_TILE:
-        raise InputError(f"--tile_size is {tile_size}. Use {SMALLEST_TILE} or more.")
+    if tile_size is not None and tile_size < MIN_TILE:
+        raise InputError(f"--tile_size is {tile_size}. Use {MIN_TILE} or more.")
     if not all(size is None or size > 0 for size in (resample_to, pixel_size)):
         raise InputError("--resample_to and --pixel_size must be positive micrometres.")
     manifest, cache = list_images(images), Cache()
@@ -67,7 +67,7 @@ def features(
         columns.append(pd.DataFrame(values, columns=descriptor.get_feature_names_out()))
     table = pd.concat(columns, axis=1)
     write_csv(table, out)
-    say(f"Wrote {len(table)} rows of {table.shape[1] - columns[0].shape[1]} features to {out}")
+    log.info(f"Wrote {len(table)} rows of {table.shape[1] - columns[0].shape[1]} features to {out}")
     return table
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from texture_lightning.console import say
+from texture_lightning.console import log
+from texture_lightning.data.io.reader import DataBar
 from texture_lightning.data.names import counted
-from texture_lightning.data.reader import DataBar
-from texture_lightning.data.spreadsheet import write_csv
+from texture_lightning.data.tables.write import write_csv
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.specimens import specimen_table
 from texture_lightning.files import set_aside
@@ -120,9 +120,9 @@ def _write(table: pd.DataFrame, specimens: pd.Series, predictor: Predictor, out:
         verdicts = specimen_table(table.assign(specimen=specimens), predictor.card.task, margin)
         write_csv(verdicts, out / "specimens.csv")
     read = counted(int(np.count_nonzero(table["error"] == "")), "micrograph")
-    say(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
+    log.info(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
     for note in predictor.card.calibration_note():
-        say(note)
+        log.info(note)
 
 
 def main(arguments: list[str]) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from texture_lightning.data.folder import find_images
+from texture_lightning.data.datasets.folder import find_images
 from texture_lightning.data.manifest import make_manifest
-from texture_lightning.data.table import list_table
+from texture_lightning.data.tables.manifest import list_table
 from texture_lightning.errors import InputError
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")

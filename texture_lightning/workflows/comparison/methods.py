@@ -3,7 +3,7 @@
 from typing import Any, Literal, TypedDict
 
 from texture_lightning.components import Component
-from texture_lightning.data.groups import Level
+from texture_lightning.data.splitting.groups import Level
 from texture_lightning.descriptors import SHORT_NAMES
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.baselines import named_entries
@@ -12,7 +12,7 @@ from texture_lightning.evaluation.classifiers import Classifier
 Options = dict[str, bool | int | float | str | list | dict | None]
 Protocol = Literal["folds", "holdout", "halves", "out_of_bag", "leave_one_out"]
 RECOMMENDED = "recommended"
-_FEWEST_OUT_OF_BAG = 30
+_MIN_OUT_OF_BAG = 30
 
 
 class Method(TypedDict, total=False):
@@ -81,10 +81,8 @@ def _fault(method: Method) -> str:
         return "repeats and trees must be 1 or more"
     if protocol == "folds" and "repeats" in method:
         return "its repeats need a protocol; all methods share the folds of --repeats"
-    if protocol == "out_of_bag" and method.get("trees", _FEWEST_OUT_OF_BAG) < _FEWEST_OUT_OF_BAG:
-        return (
-            f"out_of_bag needs {_FEWEST_OUT_OF_BAG} trees or more, so that every tile gets a vote"
-        )
+    if protocol == "out_of_bag" and method.get("trees", _MIN_OUT_OF_BAG) < _MIN_OUT_OF_BAG:
+        return f"out_of_bag needs {_MIN_OUT_OF_BAG} trees or more, so that every tile gets a vote"
     if not all(method.get("grid", {}).values()):
         return "each key of grid needs a list of values"
     return ""

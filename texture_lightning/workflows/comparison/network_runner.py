@@ -14,7 +14,7 @@ from texture_lightning.callbacks.saving import BEST, BestAndLast
 from texture_lightning.callbacks.stopping import Patience
 from texture_lightning.checkpoint import ModelCard, load_checkpoint
 from texture_lightning.data.labelled import LabelledTiles
-from texture_lightning.data.splits import mark_validation
+from texture_lightning.data.splitting.splits import mark_validation
 from texture_lightning.datamodules import MicrographDataModule
 from texture_lightning.descriptors.extraction import Extractor, extract
 from texture_lightning.descriptors.network import encoder_extractor

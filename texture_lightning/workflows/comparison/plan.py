@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.folds import ALWAYS_TRAINING, deal_folds, hold_out
-from texture_lightning.data.groups import LEVELS, Level, groups_at, usable_at
-from texture_lightning.data.splits import Split, SplitBy, choose_level, require_groups
+from texture_lightning.data.splitting.folds import ALWAYS_TRAINING, assign_folds, hold_out
+from texture_lightning.data.splitting.groups import LEVELS, Level, groups_at, usable_at
+from texture_lightning.data.splitting.splits import Split, SplitBy, choose_level, require_groups
 from texture_lightning.workflows.comparison.methods import Protocol
 
 # So few specimens are left out one at a time: each fold can ill spare more.
@@ -78,7 +78,7 @@ class Plan:
         one_by_one = n_groups <= max(self.n_folds, _LEAVE_ONE_SPECIMEN_OUT * (level == "specimen"))
         for repeat in range(1 if one_by_one and not self.train_per_class else self.repeats):
             rng = self._rng(repeat)
-            dealt = deal_folds(pool, level, n_groups if one_by_one else self.n_folds, rng)
+            dealt = assign_folds(pool, level, n_groups if one_by_one else self.n_folds, rng)
             for number in np.unique(dealt[dealt != ALWAYS_TRAINING]):
                 split = self.split(level, pool, dealt == number)
                 if self.train_per_class:

@@ -1,0 +1,136 @@
+import numpy as np
+import openpyxl
+import pytest
+
+from texture_lightning.data.manifest import COLUMNS
+from texture_lightning.data.tables.manifest import list_table
+from texture_lightning.errors import InputError
+
+
+@pytest.fixture
+def read(tmp_path):
+    for name in [*(f"a/{n}.png" for n in range(12)), "a/twin.png", "b/twin.png", "b/é.TIF"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+
+    def read(text, encoding="utf-8", **options):
+        (tmp_path / "samples.csv").write_bytes(text.encode(encoding))
+        return list_table(tmp_path / "samples.csv", **options)
+
+    return read
+
+
+def column(name, values):
+    return f"path,{name}\n" + "".join(f"{n}.png,{value}\n" for n, value in enumerate(values))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_table_as_people_save_it(read, encoding, separator):
+    text = (
+        "Batch 7, May, etched\r\nFile:;b7\r\n\r\n"
+        " Path ;LABEL;Specimen;Pixel size (µm);Härte;\r\n"
+        "a\\0.png; geglüht ;007;0,05;412,5;\r\n;;;;;\r\né.tif;NA;1.10;;;\r\n"
+    )
+    manifest = read(text.replace(";", separator), encoding)
+    assert list(manifest) == [*COLUMNS, "Härte"]
+    assert manifest["target"].tolist() == ["geglüht", "NA"]
+    assert manifest["specimen"].tolist() == ["007", "1.10"]
+    np.testing.assert_array_equal(manifest[["pixel_size", "Härte"]], [[0.05, 412.5], [np.nan] * 2])
+
+
+def test_a_workbook_with_a_cover_sheet_and_merged_cells(read, tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes"])
+    sheet = workbook.create_sheet()
+    for row in (["Title"], [], ["Bild", "Probe", "HV"], ["0.png", 7.0, 1.234], [1, None, 400]):
+        sheet.append(row)
+    sheet.merge_cells("B4:B5")
+    workbook.save(tmp_path / "samples.xlsx")
+    options = {"path_column": "bild", "specimen_column": "Probe", "target": "hv"}
+    manifest = list_table(tmp_path / "samples.xlsx", tmp_path / "a", **options)
+    rows = manifest[["path", "specimen", "target"]].to_numpy().tolist()
+    assert rows == [["0.png", "7", 1.234], ["1.png", "7", 400]]
+
+
+def test_a_cell_that_reads_like_a_column_name_is_no_header(read):
+    assert len(read(",path,label,kind\n0,0.png,a,image\n1,1.png,b,image")) == 2
+
+
+@pytest.mark.parametrize(
+    "typed", ["b/twin.png", ".\\b\\twin.png", "B/TWIN.PNG", "b/twin", "D:\\lab\\b\\twin.png"]
+)
+def test_ways_to_name_a_file(read, typed):
+    assert read(column("label", []) + f"{typed},x")["path"].tolist() == ["b/twin.png"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "target_type", "expected"),
+    [
+        ("hardness", [410, 220], "auto", [410.0, 220.0]),
+        ("Label", [410, 220], "auto", ["410", "220"]),
+        ("label", [0.5, 2], "auto", [0.5, 2.0]),
+        ("grade", [2, 1, 3], "auto", ["2", "1", "3"]),
+        ("grade", [2, 1, 3], "number", [2.0, 1.0, 3.0]),
+        ("grade", ["007", 120], "auto", ["007", "120"]),
+        ("grade", [1018, 4140, "316L"], "auto", ["1018", "4140", "316L"]),
+        ("grade", ["1.10", "1.1"], "class", ["1.10", "1.1"]),
+        ("time", ["3 h", "8 h"], "auto", ["3 h", "8 h"]),
+        ("time", ["3 h", "8 h"], "number", [3.0, 8.0]),
+        ("hv", [f"{400 + n} HV" for n in range(12)], "auto", [400.0 + n for n in range(12)]),
+        ("label", ["fine", "Fine", "fine"], "auto", ["fine"] * 3),
+    ],
+)
+def test_target_types(read, name, values, target_type, expected):
+    manifest = read(column(name, values), target=name, target_type=target_type)
+    assert manifest["target"].tolist() == expected
+
+
+@pytest.mark.parametrize("header", ["Pixel size [nm]", "pixel_size_nm", "PixelSizeNm"])
+def test_pixel_size_units(read, header):
+    manifest = read(column(header, [50, "0.2 µm", "30nm"]), labelled=False)
+    assert manifest["pixel_size"].tolist() == pytest.approx([0.05, 0.2, 0.03])
+
+
+def test_group_by_takes_the_specimens_place(read):
+    manifest = read("path,label,specimen,Heat\n0,a,s1,h1\n1,b,s2,h1\n2,b,s3,h2", group_by="heat")
+    assert manifest["specimen"].tolist() == ["h1", "h1", "h2"]
+
+
+def test_unlabelled_tables_keep_missing_files_and_drop_repeats(read, tmp_path):
+    manifest = read("path\ngone.png\na/0.png\n0.png", labelled=False)
+    assert manifest["file"].tolist() == [str(tmp_path / "a" / "0.png"), str(tmp_path / "gone.png")]
+    assert manifest["target"].tolist() == ["", ""]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("path,label\n", {}, "no rows"),
+        ("bild,label\n0,a", {}, "it has 'bild', 'label'.*--data.path_column"),
+        ("path,hv\n0,1", {}, "--data.target"),
+        ("path,label\n0,a", {"group_by": "heat"}, "--data.group_by"),
+        ("path,label,label\n0,a,b", {}, "several columns called 'label'"),
+        ("Title\n\npath,label\n0,a\n\n1,\n2,#N/A", {}, "no 'label', in rows 6, 7"),
+        ("path,label\n0,a\nb/0.png,b", {}, r"row 3 \('b/0.png'\).*--data.root"),
+        ("path,label\ntwin.png,a", {}, "several files.*row 2"),
+        ("path,label\n0.png,a\na/0.png,b", {}, "different values, in rows 2 .*, 3"),
+        ("path,label\n0,1,5", {}, "more cells than its header in rows 2"),
+        ('path,label\n0,"a\n1,b\n2,c', {}, "quotation mark in row 2"),
+        ('path,label\n0,"1,250"', {}, "decimals or thousands.*row 2"),
+        ("path,label,pixel_size\n0,a,0", {}, "no positive number, in row 2"),
+        (column("label", [1.5, 2, 3, 4, 5, "n/a"]), {}, r"row 7 \('n/a'\).*--data.target_type"),
+        ("path,label,specimen,heat\n0,a,s,1\n1,a,s,2", {"group_by": "heat"}, "'s' under several"),
+        ("PK\3\4 cut off", {}, "as a workbook"),
+    ],
+)
+def test_errors_name_the_file_and_the_rows(read, text, options, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(text, **options)
+    assert "samples.csv" in str(caught.value)
+
+
+def test_a_missing_table(tmp_path):
+    with pytest.raises(InputError, match=r"Can't read .*gone\.csv"):
+        list_table(tmp_path / "gone.csv")

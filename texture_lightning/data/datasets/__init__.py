@@ -1,0 +1,1 @@
+"""Listings of folders and of public data sets."""

@@ -1,0 +1,1 @@
+"""From image files to pixels, their scale and their valid area."""

@@ -1,0 +1,1 @@
+"""Finding copies of an image and other views of its field."""

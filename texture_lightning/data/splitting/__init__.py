@@ -1,0 +1,1 @@
+"""What is held out, and how groups are assigned to parts and folds."""
