@@ -43,10 +43,10 @@ class Run(NamedTuple):
 
 def write_tiles(data: Path, side: int, folder: Path) -> Path:
     source = UHCSDB(root=data / "uhcsdb") if side == 224 else Ti6Al4V(root=data / "ti6al4v")
-    store, _ = source.tiles()
-    for tile_id, target in store.table["target"].items():
+    images, _ = source.tiles()
+    for tile_id, target in images.table["target"].items():
         (folder / target).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(store.tile(tile_id)[..., 0]).save(folder / target / f"{tile_id}.png")
+        Image.fromarray(images.tile(tile_id)[..., 0]).save(folder / target / f"{tile_id}.png")
     return folder
 
 

@@ -10,8 +10,8 @@ from PIL import Image
 
 from tests.commands import assert_same_weights, fit, table
 from tests.generated import write_folder
-from texture_lightning.data.labelled import LabelledTiles
-from texture_lightning.data.tiles import TileStore
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.datamodules import Folder
 from texture_lightning.workflows.comparison.descriptor_runner import DescriptorRunner
 from texture_lightning.workflows.comparison.network_runner import NetworkRunner
@@ -36,7 +36,7 @@ def test_labels_shuffled_by_specimen_score_no_better_than_chance(tmp_path):
     # Each specimen has a texture of its own, so any leak between the sides would be learned.
     root = write_folder(tmp_path, classes=8, specimens=1, images=4, size=(56, 56))
     source = Folder(root=root, find_overlaps=False)
-    store, task = source.tiles()
+    images, task = source.tiles()
     task = replace(task, class_names=("a", "b"))
     model = {"backbone": "test_resnet", "weights": "random"}
     runners = {
@@ -48,11 +48,11 @@ def test_labels_shuffled_by_specimen_score_no_better_than_chance(tmp_path):
     rng, right = np.random.default_rng(0), []
     for shuffle in range(16):
         labels = rng.permutation(list("aaaabbbb")).repeat(4)
-        shuffled = TileStore(store.manifest.assign(target=labels), store.preparation, store.cache)
+        shuffled = ImageSet(images.manifest.assign(target=labels), images.preparation, images.cache)
         plan = Plan(shuffled.table, "auto", 5, 1, None, shuffle)
         for level in ("specimen", "micrograph"):
             for fold in plan.folds(level, "folds", None)[shuffle % 2 :: 3]:
-                data = LabelledTiles(shuffled, task, fold.split, shuffle)
+                data = LabelledImages(shuffled, task, fold.split, shuffle)
                 for name, runner in runners.items():
                     if not right or name != "network":
                         runner.identity(data)

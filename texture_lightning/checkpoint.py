@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.groups import Level
 from texture_lightning.data.splitting.record import Record, record_split
@@ -43,13 +43,13 @@ class ModelCard:
     cross_validation: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, data: LabelledTiles) -> "ModelCard":
+    def of(cls, data: LabelledImages) -> "ModelCard":
         """Describe a model that is about to learn from `data`."""
-        store = data.store
-        trained = store.table["micrograph"].iloc[data.split.ids("train")]
-        sizes = store.manifest["pixel_size"].iloc[trained].dropna()
+        images = data.images
+        trained = images.table["micrograph"].iloc[data.split.ids("train")]
+        sizes = images.manifest["pixel_size"].iloc[trained].dropna()
         span = [float(sizes.min()), float(sizes.max())] if len(sizes) else []
-        return cls(data.task, store.preparation, record_split(store, data.split), span)
+        return cls(data.task, images.preparation, record_split(images, data.split), span)
 
     @classmethod
     def read(cls, checkpoint: dict[str, Any], source: object = "The checkpoint") -> "ModelCard":

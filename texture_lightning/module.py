@@ -16,7 +16,7 @@ from torchmetrics.functional.regression import mean_absolute_error
 from texture_lightning.checkpoint import ModelCard, build_network, load_checkpoint
 from texture_lightning.components import Component
 from texture_lightning.data.dataset import Batch
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.splitting.splits import Part
 from texture_lightning.descriptors.extraction import extract
 from texture_lightning.descriptors.network import encoder_extractor
@@ -112,7 +112,7 @@ class TextureModule(LightningModule):
         return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
     @property
-    def data(self) -> LabelledTiles:
+    def data(self) -> LabelledImages:
         return self.trainer.datamodule.data  # type: ignore[attr-defined]
 
     @property
@@ -134,7 +134,7 @@ class TextureModule(LightningModule):
         self.network.encoder.fixed_statistics = self.hparams["solve_head"] and not from_scratch
         self.network.train()
 
-    def solve(self, data: LabelledTiles, precision: str) -> None:
+    def solve(self, data: LabelledImages, precision: str) -> None:
         """Fit the head to the training tiles, in closed form."""
         extractor = encoder_extractor(self.network.encoder, precision)
         weighting = self.hparams["class_weighting"]
@@ -244,11 +244,11 @@ class TextureModule(LightningModule):
         else:
             ids = data.split.ids(part)
             extractor = encoder_extractor(self.network.encoder, self.trainer.precision)
-            features = extract(data.store, extractor, ids)
+            features = extract(data.images, extractor, ids)
         raw = raw_outputs(head, features)
         self._log_scores(part, raw, torch.tensor(data.targets[ids]))
         if self.trainer.state.fn == "fit" and not self.closed_form:
-            rows, level = data.store.table.iloc[ids], data.split.val_level
+            rows, level = data.images.table.iloc[ids], data.split.val_level
             calibrate(head, raw.cpu().numpy(), rows, data.task, level)
             learn_familiar(head, features, rows, level)
             self.card.calibrated_on = level

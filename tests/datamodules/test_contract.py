@@ -24,15 +24,15 @@ def test_every_datamodule_serves_disjoint_parts_from_one_decoding(name, tmp_path
     source = MAKERS[name](tmp_path)
     data = source.data
     monkeypatch.setattr(survey, "read_micrograph", pytest.fail)
-    side, micrographs = data.store.preparation.tile_size, []
+    side, micrographs = data.images.preparation.tile_size, []
     for loader in (source.train_dataloader(), source.val_dataloader(), source.test_dataloader()):
         batches = list(loader)
         for batch in batches:
             assert (batch.tiles.dtype, batch.tiles.shape[1:]) == (torch.uint8, (side, side, 1))
             assert np.array_equal(batch.targets, data.targets[batch.ids.numpy()])
         ids = torch.cat([batch.ids for batch in batches]).numpy()
-        micrographs.append(set(data.store.table["micrograph"][ids]))
-    assert sum(map(len, micrographs)) == len(set.union(*micrographs)) == len(data.store.manifest)
+        micrographs.append(set(data.images.table["micrograph"][ids]))
+    assert sum(map(len, micrographs)) == len(set.union(*micrographs)) == len(data.images.manifest)
     again = type(source)(**source.as_component()["init_args"] | {"root": source.root})
     assert np.array_equal(again.data.split.parts, data.split.parts)
 
@@ -43,9 +43,9 @@ def test_a_copy_stays_with_its_original(tmp_path, seed):
     for file in list(tmp_path.rglob("*.png")):
         Image.open(file).save(file.with_suffix(".jpg"), quality=95)
     data = Folder(root=tmp_path, seed=seed).data
-    stems = data.store.table["path"].str[:-4]
+    stems = data.images.table["path"].str[:-4]
     assert (
-        data.store.table.assign(part=data.split.parts).groupby(stems)["part"].nunique().max() == 1
+        data.images.table.assign(part=data.split.parts).groupby(stems)["part"].nunique().max() == 1
     )
 
 
@@ -53,13 +53,13 @@ def test_networks_keep_colour(tmp_path):
     write_folder(tmp_path)
     file = next(tmp_path.rglob("*.png"))
     Image.fromarray(np.array(Image.open(file).convert("RGB")) // np.uint8([1, 2, 3])).save(file)
-    assert Folder(root=tmp_path).data.store.tile(0).shape[2] == 3
+    assert Folder(root=tmp_path).data.images.tile(0).shape[2] == 3
 
 
 def test_no_pixel_of_the_data_bar_reaches_a_tile(tmp_path):
     def tiles():
         source = UHCSDB(root=tmp_path, tiling="grid", tile_size=260, find_overlaps=False)
-        return np.stack(source.data.store.tiles_of(0))
+        return np.stack(source.data.images.tiles_of(0))
 
     write_uhcsdb(tmp_path)
     before = tiles()
@@ -71,6 +71,6 @@ def test_no_pixel_of_the_data_bar_reaches_a_tile(tmp_path):
 
 
 def test_the_real_annealing_task_matches_the_paper(real_data):
-    store, task = UHCSDB(root=real_data / "uhcsdb", find_overlaps=False).tiles()
-    assert (len(store.manifest), len(store.table), task.n_outputs) == (165, 660, 4)
-    assert store.manifest["specimen"].nunique() == 10
+    images, task = UHCSDB(root=real_data / "uhcsdb", find_overlaps=False).tiles()
+    assert (len(images.manifest), len(images.table), task.n_outputs) == (165, 660, 4)
+    assert images.manifest["specimen"].nunique() == 10

@@ -68,7 +68,7 @@ class Baselines(Callback):
             if method == "majority":
                 features[name] = np.empty((len(ids), 0))
             elif extractor := _extractor_or_none(name, method, module):
-                features[name] = extract(data.store, extractor, ids)
+                features[name] = extract(data.images, extractor, ids)
         known, asked = ids.searchsorted(train), ids.searchsorted(held)
 
         def predict(name: str) -> Outputs:
@@ -82,7 +82,7 @@ class Baselines(Callback):
         def work(names: Sequence[str]) -> list[Outputs]:
             return [predict(name) for name in progress(names, "Forests")]
 
-        tiles, level = data.store.table, data.split.level(part)
+        tiles, level = data.images.table, data.split.level(part)
         return [
             prediction_table(tiles, held, outputs, data.task, name, level, part)
             for name, outputs in zip(features, divide(list(features), work), strict=True)

@@ -47,7 +47,7 @@ class Results(Callback):
         data, done = module.data, module.evaluation
         task, level = data.task, data.split.level(done.part)
         own = prediction_table(
-            data.store.table, done.ids, done.outputs, task, "network", level, done.part
+            data.images.table, done.ids, done.outputs, task, "network", level, done.part
         )
         tables = [own]
         for callback in trainer.callbacks:  # type: ignore[attr-defined]

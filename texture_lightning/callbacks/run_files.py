@@ -25,5 +25,5 @@ class RunFiles(Callback):
         with atomic_path(self.folder / "config.yaml") as scratch:
             scratch.write_text(yaml.safe_dump(pl_module.settings, sort_keys=False))
         data = pl_module.data
-        write_csv(split_table(record_split(data.store, data.split)), self.folder / "split.csv")
+        write_csv(split_table(record_split(data.images, data.split)), self.folder / "split.csv")
         self._written = True

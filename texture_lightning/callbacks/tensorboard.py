@@ -43,7 +43,7 @@ def log_results(
         settings |= {"model": dict(module.hparams), "held_out": data.split.level(done.part)}
         logger.log_hyperparams(settings, scores, step=trainer.global_step)
         shown = figures.spread_sample(len(done.ids))
-        targets = data.store.table["target"].iloc[done.ids[shown]]
+        targets = data.images.table["target"].iloc[done.ids[shown]]
         drawn = figures.outcome_figures(rows, data.task)
         drawn["tsne"] = figures.embedding_figure(
             figures.embed(done.features[shown]), targets, data.task.class_names, "target"

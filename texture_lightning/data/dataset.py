@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import Dataset, DistributedSampler
 
 from texture_lightning.data.augmentation import Augmentation
-from texture_lightning.data.tiles import TileStore
+from texture_lightning.data.image_set import ImageSet
 
 UNAUGMENTED = -1
 
@@ -23,17 +23,17 @@ class Batch(NamedTuple):
 
 
 class TileDataset(Dataset):
-    """Some tiles of a store. An augmented tile is a pure function of seed, tile and view."""
+    """Some tiles of an image set. An augmented tile is a pure function of seed, tile and view."""
 
     def __init__(
         self,
-        store: TileStore,
+        images: ImageSet,
         ids: np.ndarray,
         targets: np.ndarray,
         augmentation: Augmentation | None = None,
         seed: int = 0,
     ) -> None:
-        self.store, self.ids, self.targets = store, ids, targets
+        self.images, self.ids, self.targets = images, ids, targets
         self.augmentation, self.seed = augmentation, seed
 
     def __len__(self) -> int:
@@ -42,7 +42,7 @@ class TileDataset(Dataset):
     def __getitem__(self, index: int | tuple[int, int]) -> Batch:
         position, view = index if isinstance(index, tuple) else (index, UNAUGMENTED)
         tile_id = int(self.ids[position])
-        tile = np.array(self.store.tile(tile_id))
+        tile = np.array(self.images.tile(tile_id))
         if self.augmentation is None:
             view = UNAUGMENTED
         elif view != UNAUGMENTED:

@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.splitting.splits import Split
 from texture_lightning.data.task import Task
-from texture_lightning.data.tiles import TileStore
 
 
 @dataclass(frozen=True)
-class LabelledTiles:
+class LabelledImages:
     """Tiles, what is predicted of them, their split, and the seed of whatever learns from it."""
 
-    store: TileStore
+    images: ImageSet
     task: Task
     split: Split
     seed: int
@@ -22,7 +22,7 @@ class LabelledTiles:
     @cached_property
     def targets(self) -> np.ndarray:
         """Each tile's encoded target."""
-        encoded = self.task.encode(self.store.table["target"])
+        encoded = self.task.encode(self.images.table["target"])
         return encoded.astype(np.float32) if self.task.numeric else encoded
 
     @cached_property

@@ -63,6 +63,15 @@ def make_manifest(
     return manifest.iloc[order].reset_index(drop=True)
 
 
+def array_manifest(
+    arrays: Sequence[np.ndarray], target: Sequence[str] | Sequence[float] | str = ""
+) -> pd.DataFrame:
+    """Build a manifest of images in memory: `file` is empty, and `array` holds the image."""
+    names = [Path(f"array {number}") for number in range(len(arrays))]
+    held = pd.Series([np.asarray(array) for array in arrays], dtype=object)
+    return make_manifest(names, Path(), target).assign(file="", array=held)
+
+
 def class_names(manifest: pd.DataFrame) -> list[str]:
     """Return the classes in natural order (2 before 10), or none for a numeric target."""
     if pd.api.types.is_numeric_dtype(manifest["target"]):

@@ -39,6 +39,12 @@ class Preparation:
     def scaled_shape(self, height: int, width: int, pixel_size: float) -> tuple[int, int]:
         """Return an image's size after resampling."""
         factor = 1 if self.resample_to is None else pixel_size / self.resample_to
+        if np.isnan(factor):
+            raise InputError(
+                f"It can't be resampled to {self.resample_to:g} um a pixel, since its pixel size "
+                "is unknown. Give that in a table's pixel_size column, or with --data.pixel_size "
+                "(--pixel_size for predict and features)."
+            )
         if height * width * factor**2 > MAX_PIXELS:
             raise InputError(
                 f"Resampling a {width}x{height} image from {pixel_size:g} to {self.resample_to:g} "

@@ -2,19 +2,19 @@
 
 import pandas as pd
 
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.names import counted, some_of
 from texture_lightning.data.task import Task
-from texture_lightning.data.tiles import TileStore
 
 
-def describe_tiles(store: TileStore, task: Task) -> list[str]:
+def describe_tiles(images: ImageSet, task: Task) -> list[str]:
     """Tell of the classes, specimens, sizes, scales, bars and tiles."""
-    manifest, preparation = store.manifest, store.preparation
+    manifest, preparation = images.manifest, images.preparation
     side = preparation.tile_size or 0
     lines = [
         f"Found {len(manifest)} micrographs of {_specimens(manifest) or 'unknown'} specimens, in "
-        f"{manifest['field'].nunique()} separate fields of view: {len(store.table)} "
+        f"{manifest['field'].nunique()} separate fields of view: {len(images.table)} "
         f"{'colour' if preparation.colour else 'grey'} tiles of {side}x{side}."
     ]
     if task.numeric:
@@ -39,18 +39,18 @@ def describe_tiles(store: TileStore, task: Task) -> list[str]:
     lines.append(f"Data bar: {cut if len(bars) else 'nothing cut'}.")
     lines += _clashes(manifest, "digest", "target", "are one image with different targets")
     lines += _clashes(manifest, "field", "specimen", "overlap, so their specimens count as one")
-    if small := (store.shapes.min(axis=1) < side).sum():
+    if small := (images.shapes.min(axis=1) < side).sum():
         lines.append(
             f"Smaller than a tile, and mirrored to fill one: {counted(small, 'micrograph')}."
         )
     return lines
 
 
-def describe_split(data: LabelledTiles) -> list[str]:
+def describe_split(data: LabelledImages) -> list[str]:
     """Tell how large each part is and what it holds out."""
     sizes = []
     for part in ("train", "val", "test"):
-        tiles = data.store.table.iloc[data.split.ids(part)]
+        tiles = data.images.table.iloc[data.split.ids(part)]
         level = "" if part == "train" else f", by {data.split.level(part)}"
         sizes.append(f"{part} {tiles['micrograph'].nunique()} ({len(tiles)} tiles{level})")
     return [f"Micrographs in {'; '.join(sizes)}.", *data.split.notes]

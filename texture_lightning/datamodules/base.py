@@ -14,21 +14,18 @@ from texture_lightning.checkpoint import ModelCard
 from texture_lightning.components import Component
 from texture_lightning.console import log
 from texture_lightning.data.augmentation import DEFAULT_AUGMENTATION, Augmentation
-from texture_lightning.data.cache import Cache
 from texture_lightning.data.dataset import TileDataset, ViewSampler
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import DataBar
-from texture_lightning.data.io.survey import fields_of_view, require_scale, survey
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.preparation import (
     MIN_TILE,
     Preparation,
     Tiling,
-    fitting_tile_size,
 )
 from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
 from texture_lightning.data.task import Task
-from texture_lightning.data.tiles import TileStore, scaled_shapes
 from texture_lightning.datamodules.restoring import restore_data
 from texture_lightning.errors import InputError
 
@@ -79,7 +76,7 @@ class MicrographDataModule(LightningDataModule):
 
     def __post_init__(self) -> None:
         super().__init__()
-        self._data: LabelledTiles | None = None
+        self._data: LabelledImages | None = None
         for option in fields(self):
             if getattr(self, option.name) is None and option.default is not None:
                 raise InputError(f"--data.{option.name} can't be null. Give a value, or drop it.")
@@ -108,20 +105,20 @@ class MicrographDataModule(LightningDataModule):
         raise NotImplementedError
 
     @property
-    def data(self) -> LabelledTiles:
+    def data(self) -> LabelledImages:
         """The split tiles. Every rank reaches the same ones on its own."""
         if self._data is None:
-            store, task = self.tiles()
-            given = store.manifest["split"].to_numpy()[store.table["micrograph"]]
+            images, task = self.tiles()
+            given = images.manifest["split"].to_numpy()[images.table["micrograph"]]
             split = make_split(
-                store.table,
+                images.table,
                 self.split_by,
                 self.effective_seed,
                 self.val_share,
                 self.test_share,
                 given if any(given) else None,
             )
-            self._data = LabelledTiles(store, task, split, self.effective_seed)
+            self._data = LabelledImages(images, task, split, self.effective_seed)
             log.info("\n".join(describe_split(self._data)))
         return self._data
 
@@ -129,23 +126,17 @@ class MicrographDataModule(LightningDataModule):
     def effective_seed(self) -> int:
         return int(os.environ.get("PL_GLOBAL_SEED", 0)) if self.seed is None else self.seed
 
-    def tiles(self) -> tuple[TileStore, Task]:
+    def tiles(self) -> tuple[ImageSet, Task]:
         """List, read and tile the micrographs, and say what was found."""
-        manifest, cache = self.list_micrographs(), Cache()
-        task = Task.of(manifest, self.log_target, str(self.root or "The data"))
-        manifest = survey(manifest, self.data_bar, self.pixel_size, cache)
-        colour = self.colour and bool(manifest["colour"].any())
-        preparation = Preparation(
-            self.data_bar, self.resample_to, colour, None, self.tiling, self.equalize
+        listing = self.list_micrographs()
+        task = Task.of(listing, self.log_target, str(self.root or "The data"))
+        wanted = Preparation(
+            self.data_bar, self.resample_to, self.colour, None, self.tiling, self.equalize
         )
-        require_scale(manifest, preparation, "--data.pixel_size")
-        size = self.tile_size
-        if size == "auto":
-            size = fitting_tile_size(scaled_shapes(manifest, preparation))
-        manifest["field"] = fields_of_view(manifest, self.data_bar, self.find_overlaps, cache)
-        store = TileStore(manifest, replace(preparation, tile_size=size), cache)
-        log.info("\n".join(describe_tiles(store, task)))
-        return store, task
+        images = ImageSet.for_training(listing, wanted, self.tile_size, self.pixel_size)
+        images = images.with_fields(self.find_overlaps)
+        log.info("\n".join(describe_tiles(images, task)))
+        return images, task
 
     def restore(self, card: ModelCard, trained_with: dict[str, Any], part: Part) -> None:
         """Take a checkpoint's split and preparation, given its data options, to use one `part`."""
@@ -160,7 +151,7 @@ class MicrographDataModule(LightningDataModule):
             self.effective_seed,
         )
 
-    def with_data(self, data: LabelledTiles) -> Self:
+    def with_data(self, data: LabelledImages) -> Self:
         """Return a copy that serves another split."""
         copy = replace(self)
         copy._data = data
@@ -183,7 +174,7 @@ class MicrographDataModule(LightningDataModule):
         """Return a part's tiles."""
         data = self.data
         augmentation = Augmentation(self.augmentation) if augmented and self.augmentation else None
-        return TileDataset(data.store, data.split.ids(part), data.targets, augmentation, data.seed)
+        return TileDataset(data.images, data.split.ids(part), data.targets, augmentation, data.seed)
 
     def train_dataloader(self) -> DataLoader:
         trainer: Any = self.trainer

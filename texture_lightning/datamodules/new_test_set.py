@@ -7,20 +7,19 @@ import pandas as pd
 
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
-from texture_lightning.data.io.survey import fields_of_view, require_scale, survey
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import make_manifest
 from texture_lightning.data.names import some_of
 from texture_lightning.data.splitting.record import holding, recorded_micrographs
 from texture_lightning.data.splitting.splits import Split
 from texture_lightning.data.task import Task
-from texture_lightning.data.tiles import TileStore
 from texture_lightning.errors import InputError
 
 
 def new_test_set(
     manifest: pd.DataFrame, card: ModelCard, origin: Path, source: str, seed: int, cache: Cache
-) -> LabelledTiles:
+) -> LabelledImages:
     """Test on a surveyed manifest, less its views of fields that the model learned from.
 
     Args:
@@ -32,12 +31,13 @@ def new_test_set(
         cache: Keeps pixels and keypoints.
     """
     _check_targets(manifest["target"], card.task, source)
-    require_scale(manifest, card.preparation, "--data.pixel_size")
     stored = recorded_micrographs(card.split)
     learned = stored[holding(stored, "train", "val")]
     originals = _still_there(learned, origin, card, cache)
     together = pd.concat([manifest, originals], ignore_index=True)
-    fields = fields_of_view(together, card.preparation.data_bar, True, cache)
+    fields = (
+        ImageSet(together, card.preparation, cache).with_fields(True).manifest["field"].to_numpy()
+    )
     manifest = manifest.assign(field=fields[: len(manifest)])
     seen = manifest["field"].isin(fields[len(manifest) :])
     if seen.all():
@@ -58,10 +58,10 @@ def new_test_set(
     new_specimens = "" not in now | before and now.isdisjoint(before) and not seen.any()
     if not new_specimens:
         notes.append("Its specimens are unknown or were trained on, so a new one may score lower.")
-    store = TileStore(manifest[~seen].reset_index(drop=True), card.preparation, cache)
-    parts = np.full(len(store.table), "test", object)
+    images = ImageSet(manifest[~seen].reset_index(drop=True), card.preparation, cache)
+    parts = np.full(len(images.table), "test", object)
     split = Split(parts, "specimen" if new_specimens else "micrograph", "micrograph", notes)
-    return LabelledTiles(store, card.task, split, seed)
+    return LabelledImages(images, card.task, split, seed)
 
 
 def _still_there(
@@ -70,8 +70,10 @@ def _still_there(
     files = [file for path in learned["path"] if (file := origin / path).is_file()]
     if not files:
         return None
-    found = survey(make_manifest(files, origin, ""), card.preparation.data_bar, None, cache)
-    return found.loc[found["digest"].isin(learned["digest"]), ["file", "digest"]]
+    found = ImageSet.read(
+        make_manifest(files, origin, ""), card.preparation, card.preparation.resample_to
+    ).manifest
+    return found.loc[found["digest"].isin(learned["digest"])]
 
 
 def _check_targets(targets: pd.Series, task: Task, source: str) -> None:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
-from texture_lightning.data.io.survey import survey
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import MissingFiles
 from texture_lightning.data.names import counted
 from texture_lightning.data.overlap.fingerprint import resembles_any
@@ -19,7 +19,6 @@ from texture_lightning.data.splitting.record import (
     recorded_split,
 )
 from texture_lightning.data.splitting.splits import Part
-from texture_lightning.data.tiles import TileStore
 from texture_lightning.datamodules.new_test_set import new_test_set
 from texture_lightning.errors import InputError
 
@@ -32,23 +31,23 @@ def restore_data(
     origin: Path,
     part: Part,
     seed: int,
-) -> LabelledTiles:
+) -> LabelledImages:
     """Find a checkpoint's `part` again. Resuming, with "train", needs every micrograph."""
     cache, source = Cache(), str(root or "The data")
     stored = recorded_micrographs(card.split)
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
     listed = _list_present(list_micrographs, stored["path"][needed])
-    manifest = survey(listed, card.preparation.data_bar, pixel_size, cache)
+    manifest = ImageSet.read(listed, card.preparation, pixel_size).manifest
     found = find_recorded(manifest, card.split, source)
     missing = stored["path"][needed & ~stored["path"].isin(found["path"])]
     if needed.any() and missing.empty:
-        store = TileStore(found, card.preparation, cache)
-        split = recorded_split(store, card.split)
+        images = ImageSet(found, card.preparation, cache)
+        split = recorded_split(images, card.split)
         if holding(found, "train").sum() < holding(stored, "train").sum():
             split.parts[split.parts == "train"] = ""
         if unknown := (~manifest["digest"].isin(stored["digest"])).sum():
             split.notes.append(f"Left out as new since training: {counted(unknown, 'micrograph')}.")
-        return LabelledTiles(store, card.task, split, seed)
+        return LabelledImages(images, card.task, split, seed)
     changed = f"{len(missing)} of the run's micrographs are missing or changed"
     if part != "test":
         if missing.empty:

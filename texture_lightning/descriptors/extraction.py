@@ -1,4 +1,4 @@
-"""Features of a store's tiles: cached by micrograph, batched across them, divided among ranks."""
+"""Features of a set's tiles: cached by micrograph, batched across them, divided among ranks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from sklearn.base import clone
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import content_key
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import to_grey
-from texture_lightning.data.tiles import TileStore
 from texture_lightning.descriptors.base import Descriptor
 from texture_lightning.errors import InputError
 from texture_lightning.ranks import divide
@@ -39,17 +39,17 @@ def grey_tiles(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [tile[..., 0] if tile.shape[2] == 1 else to_grey(tile) for tile in tiles]
 
 
-def fitted_on(descriptor: Descriptor, store: TileStore, ids: np.ndarray, seed: int) -> Descriptor:
-    """Check a descriptor against a store, and fit a copy to a sample of `ids` if it learns."""
-    smallest = int(store.shapes.min(axis=1).argmin())
+def fitted_on(descriptor: Descriptor, images: ImageSet, ids: np.ndarray, seed: int) -> Descriptor:
+    """Check a descriptor against an image set, and fit a copy to a sample of `ids` if it learns."""
+    smallest = int(images.shapes.min(axis=1).argmin())
     try:
-        descriptor.check(grey_tiles(store.tiles_of(smallest)[:1]))
+        descriptor.check(grey_tiles(images.tiles_of(smallest)[:1]))
     except InputError as error:
-        raise InputError(f"{store.manifest['path'][smallest]}: {error}") from error
+        raise InputError(f"{images.manifest['path'][smallest]}: {error}") from error
     if not descriptor.learns:
         return descriptor
     sample = np.random.default_rng(seed).permutation(ids)[:_DICTIONARY_TILES]
-    return clone(descriptor).fit(grey_tiles([store.tile(tile_id) for tile_id in sample]))
+    return clone(descriptor).fit(grey_tiles([images.tile(tile_id) for tile_id in sample]))
 
 
 def descriptor_extractor(descriptor: Descriptor, keep: bool = True) -> Extractor:
@@ -60,22 +60,22 @@ def descriptor_extractor(descriptor: Descriptor, keep: bool = True) -> Extractor
     )
 
 
-def extract(store: TileStore, extractor: Extractor, ids: np.ndarray) -> np.ndarray:
+def extract(images: ImageSet, extractor: Extractor, ids: np.ndarray) -> np.ndarray:
     """Return one row of features for each of the ascending tile `ids`."""
-    return extract_pooled(store, extractor, ids, np.arange(len(ids)))
+    return extract_pooled(images, extractor, ids, np.arange(len(ids)))
 
 
 def extract_pooled(
-    store: TileStore, extractor: Extractor, ids: np.ndarray, rows: np.ndarray
+    images: ImageSet, extractor: Extractor, ids: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     """Like `extract`, but average each run of one micrograph's tiles that share a row number."""
-    tiles = store.table.iloc[ids]
+    tiles = images.table.iloc[ids]
     places = tiles.groupby("micrograph").indices
     numbers = tiles["tile"].to_numpy()
 
     def work(micrographs: Sequence[int]) -> list[np.ndarray]:
         found = {}
-        for micrograph, features in _features(store, extractor, micrographs):
+        for micrograph, features in _features(images, extractor, micrographs):
             own = places[micrograph]
             found[micrograph] = average_runs(features[numbers[own]], rows[own])
         return [found[micrograph] for micrograph in micrographs]
@@ -92,36 +92,36 @@ def average_runs(features: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _features(
-    store: TileStore, extractor: Extractor, micrographs: Sequence[int]
+    images: ImageSet, extractor: Extractor, micrographs: Sequence[int]
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yield each micrograph with the features of all its tiles, in no fixed order."""
     waiting: dict[int, list[np.ndarray]] = {}
     pixels = 0
     for micrograph in progress(micrographs, extractor.name):
-        keys = _keys(store, extractor, micrograph)
-        if keys and (cached := store.cache.get(keys[0])) is not None:
+        keys = _keys(images, extractor, micrograph)
+        if keys and (cached := images.cache.get(keys[0])) is not None:
             yield micrograph, cached
             continue
-        waiting[micrograph] = tiles = store.tiles_of(micrograph)
+        waiting[micrograph] = tiles = images.tiles_of(micrograph)
         pixels += len(tiles) * tiles[0].size
         if pixels >= _BATCH_PIXELS:
-            yield from _compute(store, extractor, waiting)
+            yield from _compute(images, extractor, waiting)
             waiting, pixels = {}, 0
     if waiting:
-        yield from _compute(store, extractor, waiting)
+        yield from _compute(images, extractor, waiting)
 
 
 def _compute(
-    store: TileStore, extractor: Extractor, waiting: dict[int, list[np.ndarray]]
+    images: ImageSet, extractor: Extractor, waiting: dict[int, list[np.ndarray]]
 ) -> Iterator[tuple[int, np.ndarray]]:
     arrays = extractor.compute([tile for tiles in waiting.values() for tile in tiles])
     start = 0
     for micrograph, tiles in waiting.items():
         own = slice(start, start := start + len(tiles))
-        for key, array in zip(_keys(store, extractor, micrograph), arrays, strict=False):
-            store.cache.put(key, array[own])
+        for key, array in zip(_keys(images, extractor, micrograph), arrays, strict=False):
+            images.cache.put(key, array[own])
         yield micrograph, arrays[0][own]
 
 
-def _keys(store: TileStore, extractor: Extractor, micrograph: int) -> list[str]:
-    return [content_key(key, store.key(micrograph)) for key in extractor.keys]
+def _keys(images: ImageSet, extractor: Extractor, micrograph: int) -> list[str]:
+    return [content_key(key, images.key(micrograph)) for key in extractor.keys]

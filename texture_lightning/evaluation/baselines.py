@@ -4,7 +4,7 @@ import numpy as np
 
 from texture_lightning import descriptors
 from texture_lightning.components import Component, build
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.descriptors.base import Descriptor
 from texture_lightning.descriptors.extraction import Extractor, descriptor_extractor, fitted_on
 from texture_lightning.descriptors.network import NetworkFeatures
@@ -27,7 +27,7 @@ def make_descriptor(entry: str | Component) -> Descriptor:
     return descriptors.by_name(entry) if isinstance(entry, str) else build(entry, Descriptor)
 
 
-def fitted_extractor(descriptor: Descriptor, data: LabelledTiles, keep: bool = True) -> Extractor:
+def fitted_extractor(descriptor: Descriptor, data: LabelledImages, keep: bool = True) -> Extractor:
     """Return a descriptor's extractor. One that learns sees training tiles only.
 
     Args:
@@ -36,19 +36,19 @@ def fitted_extractor(descriptor: Descriptor, data: LabelledTiles, keep: bool = T
         keep: Whether features that depend on the split are cached too.
     """
     if isinstance(descriptor, NetworkFeatures):
-        return descriptor.extractor(data.store.tile(0).shape[:2])
-    fitted = fitted_on(descriptor, data.store, data.split.ids("train"), data.seed)
+        return descriptor.extractor(data.images.tile(0).shape[:2])
+    fitted = fitted_on(descriptor, data.images, data.split.ids("train"), data.seed)
     return descriptor_extractor(fitted, keep or not descriptor.learns)
 
 
-def training_sample(data: LabelledTiles) -> np.ndarray:
+def training_sample(data: LabelledImages) -> np.ndarray:
     """Return the training tiles, or a seeded sample of every class where they are too many."""
     ids = data.split.ids("train")
     if len(ids) <= MAX_TRAINING_TILES:
         return ids
     # Whole micrographs, since features are computed a micrograph at a time.
-    tiles = data.store.table.iloc[ids]
-    order = np.random.default_rng(data.seed).random(len(data.store.manifest))[tiles["micrograph"]]
+    tiles = data.images.table.iloc[ids]
+    order = np.random.default_rng(data.seed).random(len(data.images.manifest))[tiles["micrograph"]]
     strata = np.zeros(len(ids)) if data.task.numeric else data.targets[ids]
     by_class = tiles.assign(order=order).groupby(strata)["order"]
     quota = by_class.transform("size") * MAX_TRAINING_TILES / len(ids)

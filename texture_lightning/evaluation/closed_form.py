@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.splitting.folds import inner_folds
 from texture_lightning.data.splitting.groups import Level, groups_at
 from texture_lightning.data.task import Task
@@ -43,15 +43,15 @@ def class_weights(labels: np.ndarray, task: Task, weighting: ClassWeighting) -> 
 def fit_head(
     head: Head,
     extractor: Extractor,
-    data: LabelledTiles,
+    data: LabelledImages,
     weighting: ClassWeighting,
     with_familiarity: bool = True,
 ) -> Level:
     """Solve `head` on the training tiles, and return the level that it is calibrated on."""
     ids = data.split.ids("train")
-    tiles = data.store.table.iloc[ids]
+    tiles = data.images.table.iloc[ids]
     numbers = head_rows(tiles)
-    features = extract_pooled(data.store, extractor, ids, numbers)
+    features = extract_pooled(data.images, extractor, ids, numbers)
     rows = tiles.iloc[np.unique(numbers, return_index=True)[1]]
     level = solve_head(head, features, rows, data.task, data.split.test_level, weighting)
     if with_familiarity:

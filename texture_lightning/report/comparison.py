@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
-from texture_lightning.data.tiles import TileStore
 from texture_lightning.evaluation.predictions import headline_unit, rows_of
 from texture_lightning.evaluation.scores import headline_metric, headlines, paired_difference, score
 
@@ -28,7 +28,7 @@ class Comparison:
     """Every method's predictions on one data set.
 
     Args:
-        store: The tiles.
+        images: The tiles.
         task: What was predicted.
         runs: The methods that finished.
         failures: Why the others didn't.
@@ -36,7 +36,7 @@ class Comparison:
         settings: The config that repeats it.
     """
 
-    store: TileStore
+    images: ImageSet
     task: Task
     runs: dict[str, MethodRun]
     failures: dict[str, str]

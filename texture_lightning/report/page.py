@@ -52,7 +52,7 @@ def write_page(comparison: Comparison, path: Path) -> None:
             name: pictures.method_figures(comparison, name) for name in progress(ordered, "Report")
         },
         mistakes=pictures.worst_mistakes(comparison),
-        data=describe_tiles(comparison.store, task),
+        data=describe_tiles(comparison.images, task),
         settings=yaml.safe_dump(comparison.settings, sort_keys=False, allow_unicode=True),
         versions={"Python": platform.python_version()}
         | {name: version(name) for name in _PACKAGES},
@@ -129,7 +129,7 @@ def _specimens(comparison: Comparison) -> list[dict[str, Any]]:
     rows, numeric = comparison.rows(comparison.best), comparison.task.numeric
     tested = dict(list(rows.groupby("specimen")))
     specimens = []
-    for name, own in comparison.store.manifest.groupby("specimen"):
+    for name, own in comparison.images.manifest.groupby("specimen"):
         truth = [f"{value:.4g}" if numeric else value for value in own["target"].unique()]
         entry = {"name": name, "truth": ", ".join(truth), "count": len(own)}
         mine = tested.get(name)

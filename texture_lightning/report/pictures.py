@@ -16,7 +16,7 @@ _TILES_A_CLASS, _MISTAKES, _THUMBNAIL = 6, 8, 224
 
 def sample_tiles(comparison: Comparison) -> dict[str, list[dict[str, str]]]:
     """Return tiles of each class, or of each third of a numeric target, from many specimens."""
-    tiles = comparison.store.table.drop_duplicates("field").sample(frac=1, random_state=0)
+    tiles = comparison.images.table.drop_duplicates("field").sample(frac=1, random_state=0)
     tiles = tiles.iloc[np.argsort(tiles.groupby(["target", "specimen"]).cumcount(), kind="stable")]
     if comparison.task.numeric:
         thirds = tiles.groupby(tiles["target"].rank(method="min") * 3 // (len(tiles) + 1))
@@ -60,12 +60,12 @@ def method_figures(comparison: Comparison, method: str) -> dict[str, str]:
     task, embedding = comparison.task, comparison.runs[method].embedding
     drawn = figures.outcome_figures(comparison.rows(method), task)
     if len(embedding):
-        tiles: pd.DataFrame = comparison.store.table.iloc[embedding[:, 0].astype(int)]
+        tiles: pd.DataFrame = comparison.images.table.iloc[embedding[:, 0].astype(int)]
         points, by = embedding[:, 1:], "value" if task.numeric else "class"
         drawn[f"t-SNE by {by}"] = figures.embedding_figure(
             points, tiles["target"], task.class_names, by
         )
-        if specimens := sorted(set(comparison.store.manifest["specimen"]) - {""}, key=natural_key):
+        if specimens := sorted(set(comparison.images.manifest["specimen"]) - {""}, key=natural_key):
             drawn["t-SNE by specimen"] = figures.embedding_figure(
                 points, tiles["specimen"], specimens, "specimen"
             )
@@ -73,7 +73,7 @@ def method_figures(comparison: Comparison, method: str) -> dict[str, str]:
 
 
 def _tile(comparison: Comparison, tile_id: int) -> str:
-    tile = np.ascontiguousarray(comparison.store.tile(tile_id)[..., ::-1])
+    tile = np.ascontiguousarray(comparison.images.tile(tile_id)[..., ::-1])
     if len(tile) > _THUMBNAIL:
         tile = cv2.resize(tile, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA)
     return _address(cv2.imencode(".jpg", tile, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes(), "jpeg")

@@ -45,7 +45,7 @@ def verdict(comparison: Comparison) -> tuple[str, str]:
         rivals = f"it ties with {some_of(tied)}: {TIE}"
     if level == "specimen":
         return f"On specimens it never saw, {score}.", f"{rivals[0].upper()}{rivals[1:]}."
-    known = (comparison.store.manifest["specimen"] != "").any()
+    known = (comparison.images.manifest["specimen"] != "").any()
     caveat = (
         f"Only {level}s were held out, so the score doesn't show performance on a new specimen."
     )

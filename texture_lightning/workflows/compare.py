@@ -12,7 +12,7 @@ from texture_lightning.arguments import DEFAULT_DATA
 from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.stopping import Patience
 from texture_lightning.console import log
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.splitting.groups import usable_at
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.datamodules import MicrographDataModule
@@ -88,13 +88,13 @@ def compare(
         for name, method in chosen.items()
     }
     final = runners.get(RECOMMENDED)
-    store, task = data.tiles()
+    images, task = data.tiles()
     if train_per_class and task.numeric:
         raise InputError("The target is a number and has no classes. Drop --train_per_class.")
-    plan = Plan(store.table, data.split_by, folds, repeats, train_per_class, data.effective_seed)
-    pool = usable_at(store.table, plan.levels[0])
-    whole = LabelledTiles(
-        store, task, plan.split(plan.levels[0], pool, np.zeros(len(pool))), plan.seed
+    plan = Plan(images.table, data.split_by, folds, repeats, train_per_class, data.effective_seed)
+    pool = usable_at(images.table, plan.levels[0])
+    whole = LabelledImages(
+        images, task, plan.split(plan.levels[0], pool, np.zeros(len(pool))), plan.seed
     )
     out.mkdir(parents=True, exist_ok=True)
 
@@ -113,14 +113,14 @@ def compare(
     settings = {"data": data.as_component(), "methods": chosen, "folds": folds, "repeats": repeats}
     settings |= {"train_per_class": train_per_class, "seed_everything": seed_everything}
     settings |= {"trainer": trainer, "early_stopping": early_stopping}
-    notes = [*plan.notes, *find_confounders(store.manifest, task)]
+    notes = [*plan.notes, *find_confounders(images.manifest, task)]
     if "tile" not in plan.levels and any("protocol" in method for method in chosen.values()):
         notes.append(
             "Tiles weren't held out, so every method used the shared folds, not a protocol."
         )
-    if any(store.manifest["split"]):
+    if any(images.manifest["split"]):
         notes.append("The ready-made train, val and test folders were pooled.")
-    comparison = Comparison(store, task, runs, failures, notes, settings)
+    comparison = Comparison(images, task, runs, failures, notes, settings)
     _write(comparison, out)
     if isinstance(final, NetworkRunner) and RECOMMENDED in runs:
         _save_final(final, whole, comparison, out / "final.ckpt")
@@ -146,7 +146,7 @@ def _write(comparison: Comparison, out: Path) -> None:
 
 
 def _save_final(
-    runner: NetworkRunner, whole: LabelledTiles, comparison: Comparison, path: Path
+    runner: NetworkRunner, whole: LabelledImages, comparison: Comparison, path: Path
 ) -> None:
     module, trainer = runner.refit(whole)
     results: pd.DataFrame = comparison.results

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.console import log
-from texture_lightning.data.cache import Cache
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import DataBar
-from texture_lightning.data.io.survey import require_scale, survey
 from texture_lightning.data.preparation import MIN_TILE, Preparation
 from texture_lightning.data.tables.write import write_csv
-from texture_lightning.data.tiles import TileStore
 from texture_lightning.descriptors import by_name
 from texture_lightning.descriptors.extraction import descriptor_extractor, extract, fitted_on
 from texture_lightning.errors import InputError
@@ -49,14 +47,12 @@ def features(
         raise InputError(f"--tile_size is {tile_size}. Use {MIN_TILE} or more.")
     if not all(size is None or size > 0 for size in (resample_to, pixel_size)):
         raise InputError("--resample_to and --pixel_size must be positive micrometres.")
-    manifest, cache = list_images(images), Cache()
+    manifest = list_images(images)
     inputs = images if isinstance(images, list) else [images]
     if out.suffix.lower() != ".csv" or out.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"--out is {out}. Name a .csv file that isn't an input.")
-    manifest = survey(manifest, data_bar, pixel_size, cache)
-    preparation = Preparation(data_bar, resample_to, False, tile_size, "grid", equalize)
-    require_scale(manifest, preparation, "--pixel_size")
-    store = TileStore(manifest, preparation, cache)
+    wanted = Preparation(data_bar, resample_to, False, None, "grid", equalize)
+    store = ImageSet.for_training(manifest, wanted, tile_size, pixel_size)
     ids = np.arange(len(store.table))
     columns = [store.table[["path"] if tile_size is None else ["path", "tile"]]]
     for descriptor in chosen:

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.splitting.splits import Part, Split
-from texture_lightning.data.tiles import TileStore
 from texture_lightning.errors import InputError
 
 Record = dict[str, Any]
 _COLUMNS = ["path", "digest", "fingerprint", "target", "specimen", "field", "pixel_size"]
 
 
-def record_split(store: TileStore, split: Split) -> Record:
+def record_split(images: ImageSet, split: Split) -> Record:
     """Describe a split in plain values. `parts` has one entry a tile if the split is by tile."""
-    counts = [store.count(row) for row in range(len(store.manifest))]
+    counts = [images.count(row) for row in range(len(images.manifest))]
     by_micrograph = np.split(split.parts, np.cumsum(counts)[:-1])
     keep = None if split.test_level == "tile" else 1
     return {
-        "micrographs": store.manifest[_COLUMNS].to_dict("list"),
+        "micrographs": images.manifest[_COLUMNS].to_dict("list"),
         "parts": [[str(part) for part in parts[:keep]] for parts in by_micrograph],
         "test_level": split.test_level,
         "val_level": split.val_level,
@@ -71,11 +71,11 @@ def find_recorded(manifest: pd.DataFrame, record: Record, source: str) -> pd.Dat
     return found.drop(columns=["copy", "target_now", "specimen_now", "pixel_size_now"])
 
 
-def recorded_split(store: TileStore, record: Record) -> Split:
-    """Rebuild the split over a store of the micrographs that `find_recorded` returned."""
+def recorded_split(images: ImageSet, record: Record) -> Split:
+    """Rebuild the split over an image set of the micrographs that `find_recorded` returned."""
     parts = [
-        np.broadcast_to(np.array(own, object), store.count(row))
-        for row, own in enumerate(store.manifest["parts"])
+        np.broadcast_to(np.array(own, object), images.count(row))
+        for row, own in enumerate(images.manifest["parts"])
     ]
     notes = list(record["notes"])
     return Split(np.concatenate(parts), record["test_level"], record["val_level"], notes)

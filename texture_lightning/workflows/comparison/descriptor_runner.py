@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.descriptors.extraction import extract
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.baselines import (
@@ -33,12 +33,12 @@ class DescriptorRunner:
         self._learned_on = np.empty(0)
         self._seed = 0
 
-    def identity(self, data: LabelledTiles) -> object:
+    def identity(self, data: LabelledImages) -> object:
         """Return all that decides this method's outputs, beside the data."""
         self._seed = data.seed
         return self.descriptor and self.descriptor.cache_key(), self.classifier, self.trees
 
-    def predict(self, data: LabelledTiles, key: str) -> Outputs:
+    def predict(self, data: LabelledImages, key: str) -> Outputs:
         """Predict the test tiles or, if there are none, each training tile from the others."""
         features, held = self._all_features(data), data.split.ids("test")
         if len(held):
@@ -53,13 +53,13 @@ class DescriptorRunner:
             raise InputError("Leave-one-out LDA needs classes. Use protocol folds for a number.")
         return Outputs(lda_leave_one_out(features, data.targets), logits=True)
 
-    def sample_features(self, data: LabelledTiles, key: str) -> tuple[np.ndarray, np.ndarray]:
+    def sample_features(self, data: LabelledImages, key: str) -> tuple[np.ndarray, np.ndarray]:
         """Return some tiles' ids and features, to embed."""
-        ids = spread_sample(len(data.store.table))
+        ids = spread_sample(len(data.images.table))
         return ids, self._all_features(data)[ids]
 
-    def _all_features(self, data: LabelledTiles) -> np.ndarray:
-        ids, train = np.arange(len(data.store.table)), data.split.ids("train")
+    def _all_features(self, data: LabelledImages) -> np.ndarray:
+        ids, train = np.arange(len(data.images.table)), data.split.ids("train")
         if self.descriptor is None:
             return np.empty((len(ids), 0))
         stale = self.descriptor.learns and not np.array_equal(train, self._learned_on)
@@ -68,5 +68,5 @@ class DescriptorRunner:
             extractor = fitted_extractor(
                 self.descriptor, replace(data, seed=self._seed), keep=False
             )
-            self._features, self._learned_on = extract(data.store, extractor, ids), train
+            self._features, self._learned_on = extract(data.images, extractor, ids), train
         return self._features

@@ -13,7 +13,7 @@ from lightning.pytorch import Trainer
 from texture_lightning.callbacks.saving import BEST, BestAndLast
 from texture_lightning.callbacks.stopping import Patience
 from texture_lightning.checkpoint import ModelCard, load_checkpoint
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.splitting.splits import mark_validation
 from texture_lightning.datamodules import MicrographDataModule
 from texture_lightning.descriptors.extraction import Extractor, extract
@@ -59,7 +59,7 @@ class NetworkRunner:
         self.module: TextureModule
         self.extractor: Extractor
 
-    def identity(self, data: LabelledTiles) -> object:
+    def identity(self, data: LabelledImages) -> object:
         """Load the weights, and return all that decides this method's outputs, beside the data."""
         keys = []
         for settings in reversed(self.candidates):
@@ -75,30 +75,30 @@ class NetworkRunner:
         loading = self.source.augmentation, self.source.batch_size
         return keys, self.candidates, options, self.stopping, loading
 
-    def predict(self, data: LabelledTiles, key: str) -> Outputs:
+    def predict(self, data: LabelledImages, key: str) -> Outputs:
         """Learn from the training tiles and predict the test tiles."""
         if self._solved_directly:
             head, weighting = self.module.network.head, self.module.hparams["class_weighting"]
             fit_head(head, self.extractor, data, weighting, with_familiarity=False)
-            features = extract(data.store, self.extractor, data.split.ids("test"))
+            features = extract(data.images, self.extractor, data.split.ids("test"))
             return head_outputs(head, features, data.task)
         module, trainer = self._train(data)
         trainer.test(module, self.source.with_data(data), verbose=False)
         features = module.evaluation.features
-        data.store.cache.put(f"{key}-features", features[spread_sample(len(features))])
+        data.images.cache.put(f"{key}-features", features[spread_sample(len(features))])
         return module.evaluation.outputs
 
-    def sample_features(self, data: LabelledTiles, key: str) -> tuple[np.ndarray, np.ndarray]:
+    def sample_features(self, data: LabelledImages, key: str) -> tuple[np.ndarray, np.ndarray]:
         """Return some tiles' ids and features: held-out ones, if the features were learned."""
         if self._solved_directly:
-            ids = spread_sample(len(data.store.table))
-            return ids, extract(data.store, self.extractor, ids)
+            ids = spread_sample(len(data.images.table))
+            return ids, extract(data.images, self.extractor, ids)
         ids = data.split.ids("test")
-        while (features := data.store.cache.get(f"{key}-features")) is None:
+        while (features := data.images.cache.get(f"{key}-features")) is None:
             self.predict(data, key)
         return ids[spread_sample(len(ids))], features
 
-    def refit(self, data: LabelledTiles) -> tuple[TextureModule, Trainer]:
+    def refit(self, data: LabelledImages) -> tuple[TextureModule, Trainer]:
         """Return a module that learned from `data`, and a Trainer that can save it."""
         if not self._solved_directly:
             return self._train(data)
@@ -115,24 +115,24 @@ class NetworkRunner:
     def _trainer(self, **options: Any) -> Trainer:
         return Trainer(**self.options | options)
 
-    def _build(self, settings: dict[str, Any], data: LabelledTiles) -> TextureModule:
+    def _build(self, settings: dict[str, Any], data: LabelledImages) -> TextureModule:
         torch.manual_seed(data.seed)
         module = TextureModule(**settings)
         module.build(ModelCard.of(data))
         return module
 
-    def _train(self, data: LabelledTiles) -> tuple[TextureModule, Trainer]:
+    def _train(self, data: LabelledImages) -> tuple[TextureModule, Trainer]:
         """Train each candidate, and return the one whose best epoch validates best."""
         parts, rng = data.split.parts.copy(), np.random.default_rng(data.seed)
         level = mark_validation(
-            data.store.table, parts, data.split.test_level, _VALIDATION_SHARE, rng
+            data.images.table, parts, data.split.test_level, _VALIDATION_SHARE, rng
         )
         data = replace(data, split=replace(data.split, parts=parts, val_level=level))
         tried = (self._train_one(settings, data) for settings in self.candidates)
         return min(tried, key=lambda outcome: outcome[0])[1:]
 
     def _train_one(
-        self, settings: dict[str, Any], data: LabelledTiles
+        self, settings: dict[str, Any], data: LabelledImages
     ) -> tuple[float, TextureModule, Trainer]:
         module = self._build(settings, data)
         with TemporaryDirectory() as folder:

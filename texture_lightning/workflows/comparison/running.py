@@ -8,7 +8,7 @@ import pandas as pd
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import content_key
-from texture_lightning.data.labelled import LabelledTiles
+from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, prediction_table
 from texture_lightning.report.comparison import MethodRun
@@ -22,17 +22,17 @@ Runner = DescriptorRunner | NetworkRunner
 
 
 def run_method(
-    name: str, method: Method, runner: Runner, plan: Plan, whole: LabelledTiles
+    name: str, method: Method, runner: Runner, plan: Plan, whole: LabelledImages
 ) -> MethodRun:
     """Return a method's predictions at every level, its run time and its embedding."""
-    store, protocol = whole.store, method.get("protocol", "folds")
+    images, protocol = whole.images, method.get("protocol", "folds")
     levels = [level for level in plan.levels if level in method.get("levels", plan.levels)]
     if not levels:
         raise InputError(f"Its levels must include one that is scored: {', '.join(plan.levels)}.")
     identity = content_key(
         runner.identity(whole),
-        [store.key(row) for row in range(len(store.manifest))],
-        store.manifest[["target", "specimen", "field"]].to_dict("list"),
+        [images.key(row) for row in range(len(images.manifest))],
+        images.manifest[["target", "specimen", "field"]].to_dict("list"),
         whole.task,
     )
     folds = [
@@ -48,13 +48,13 @@ def run_method(
         seconds += spent
         ids = held if len(held) else train
         place = level, "test", fold.repeat, fold.number
-        tables.append(prediction_table(store.table, ids, outputs, whole.task, name, *place))
+        tables.append(prediction_table(images.table, ids, outputs, whole.task, name, *place))
         if fold is folds[0]:
             embedding = _embedding(runner, data, key)
     return MethodRun(pd.concat(tables, ignore_index=True), seconds, embedding)
 
 
-def _outputs(runner: Runner, data: LabelledTiles, key: str) -> tuple[Outputs, float]:
+def _outputs(runner: Runner, data: LabelledImages, key: str) -> tuple[Outputs, float]:
     def compute() -> np.ndarray:
         start = time.perf_counter()
         outputs = runner.predict(data, key)
@@ -62,15 +62,15 @@ def _outputs(runner: Runner, data: LabelledTiles, key: str) -> tuple[Outputs, fl
         record = outputs.values, outputs.logits, outputs.margin, time.perf_counter() - start
         return np.array([record], [*layout, ("seconds", float)])
 
-    values, logits, margin, seconds = data.store.cache.fetch(key, compute)[0]
+    values, logits, margin, seconds = data.images.cache.fetch(key, compute)[0]
     return Outputs(np.array(values), bool(logits), float(margin)), float(seconds)
 
 
-def _embedding(runner: Runner, data: LabelledTiles, key: str) -> np.ndarray:
+def _embedding(runner: Runner, data: LabelledImages, key: str) -> np.ndarray:
     """Return rows of tile id, x and y, or none for a method without features."""
 
     def compute() -> np.ndarray:
         ids, features = runner.sample_features(data, key)
         return np.c_[ids, embed(features)] if features.size else np.empty((0, 3))
 
-    return np.array(data.store.cache.fetch(f"{key}-embedding", compute))
+    return np.array(data.images.cache.fetch(f"{key}-embedding", compute))
