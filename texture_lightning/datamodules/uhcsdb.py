@@ -16,7 +16,8 @@ class UHCSDB(MicrographDataModule):
     """Steel micrographs, each cut into the four 224x224 crops that meet at its centre.
 
     Args:
-        task: Annealing time as four classes or as hours, or the primary microconstituent.
+        task: Annealing time as four classes or as hours, the Hollomon-Jaffe parameter of the heat
+            treatment, or the primary microconstituent.
         download: Fetch the data into `root` if it isn't there.
         url: Where to fetch it from.
     """

@@ -75,12 +75,22 @@ def test_annealing_keeps_quenched_spheroidite_at_970(source):
     assert classes["magnification"][:2].tolist() == [1964, 4910]
 
 
+def test_heat_treatment_is_the_hollomon_jaffe_parameter_of_any_spheroidite(mirror):
+    table = mirror / "metadata.csv"
+    table.write_text(table.read_text().replace("spheroidite", "spheroidite+widmanstatten", 1))
+    manifest = list_uhcsdb(mirror, "heat_treatment")
+    assert len(manifest) == 20
+    values = manifest.groupby("specimen")["target"].first()
+    assert values[["1", "8", "11"]].tolist() == pytest.approx([25081.9, 26578.8, 21975.0], abs=0.1)
+    assert manifest.attrs["target_name"] == "Hollomon-Jaffe parameter"
+
+
 def test_null_and_default_sample_keys_are_unknown_specimens(source):
     manifest = list_uhcsdb(source, "microconstituent")
     assert manifest["specimen"][-3:].tolist() == ["14", "", ""]
 
 
-@pytest.mark.parametrize("task", ["annealing", "annealing_time", "microconstituent"])
+@pytest.mark.parametrize("task", ["annealing", "heat_treatment", "microconstituent"])
 def test_the_mirror_gives_the_same_manifest(source, mirror, task):
     manifests = (list_uhcsdb(root, task).drop(columns="file") for root in (source, mirror))
     pd.testing.assert_frame_equal(*manifests)

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path, PureWindowsPath
 from typing import Literal, get_args
 
+import numpy as np
 import pandas as pd
 
 from texture_lightning.data.datasets.download import (
@@ -18,7 +19,7 @@ from texture_lightning.data.tables.numerals import MICROMETRES
 from texture_lightning.data.tables.read import Sheet, cell_text, read_sheet
 from texture_lightning.errors import InputError
 
-Task = Literal["annealing", "annealing_time", "microconstituent"]
+Task = Literal["annealing", "annealing_time", "heat_treatment", "microconstituent"]
 
 PUBLISHER_URL = "https://materialsdata.nist.gov/dspace/xmlui/bitstream/handle/11256/940/"
 MIRROR_URL = "https://doi.org/10.5281/zenodo.23050463"
@@ -52,6 +53,14 @@ _NULLS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 _ANNEALING_CELSIUS = 970
 _ANNEALING_CLASSES = {1.5: "90 min", 3.0: "3 h", 8.0: "8 h", 24.0: "24 h"}
 _QUENCHES = ("q", "wq", "wc", "wq-2c")
+_ZERO_CELSIUS = 273.15
+_HOLLOMON_JAFFE_CONSTANT = 20
+_TARGET_NAMES_AND_UNITS = {
+    "annealing": ("annealing time", ""),
+    "annealing_time": ("annealing time", "h"),
+    "heat_treatment": ("Hollomon-Jaffe parameter", "K"),
+    "microconstituent": ("primary microconstituent", ""),
+}
 _UNITS_AN_HOUR = {"m": 60, "h": 1}
 # This sample's label is the microscope's default file name, so it is no one piece of steel.
 _UNNAMED_SAMPLE = 47
@@ -64,7 +73,8 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
     Args:
         root: The folder with `micrographs/` and either the database or `metadata.csv`.
         task: `annealing` has four times at 970 C as classes, and `annealing_time` the same
-            times in hours. `microconstituent` has every micrograph, by its main constituent.
+            times in hours. `heat_treatment` has the Hollomon-Jaffe parameter of all annealed
+            spheroidite. `microconstituent` has every micrograph, by its main constituent.
 
     Raises:
         InputError: If the data is missing, incomplete or damaged.
@@ -81,20 +91,7 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
             "and set --data.root to its folder."
         )
     records = _read_records(root)
-    target = records["primary_microconstituent"].map(normalize_name)
-    if task != "microconstituent":
-        hours = records["anneal_time"] / records["anneal_time_unit"].map(normalize_name).map(
-            _UNITS_AN_HOUR
-        )
-        target = hours[
-            (target == "spheroidite")
-            & (records["anneal_temperature"] == _ANNEALING_CELSIUS)
-            & records["cool_method"].map(normalize_name).isin(_QUENCHES)
-            & hours.isin(list(_ANNEALING_CLASSES))
-        ]
-    if task == "annealing":
-        target = target.map(_ANNEALING_CLASSES)
-    target = target[target != ""]
+    target = _targets(records, task)
     if target.empty:
         raise InputError(f"The metadata in {root} lists nothing for {task}. {_FETCH_AGAIN}")
     records = records.loc[target.index]
@@ -118,6 +115,8 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
             }
         ),
     )
+    name, unit = _TARGET_NAMES_AND_UNITS[task]
+    manifest.attrs.update(target_name=name, target_unit=unit)
     if missing := [file.name for file in files if not file.is_file()]:
         raise MissingFiles(f"{root / IMAGES} lacks {some_of(missing)}. {_FETCH_AGAIN}", manifest)
     return manifest
@@ -140,6 +139,26 @@ def download_uhcsdb(root: Path, url: str = PUBLISHER_URL) -> None:
             f"Can't download UHCSDB from {url} to {root}: {error}. Try again, or get "
             f"{IMAGES}/ and {METADATA} from {MIRROR_URL} and put them there."
         ) from error
+
+
+def _targets(records: pd.DataFrame, task: Task) -> pd.Series:
+    """Return the target of each record that belongs to the task."""
+    constituent = records["primary_microconstituent"].map(normalize_name)
+    if task == "microconstituent":
+        return constituent[constituent != ""]
+    units = records["anneal_time_unit"].map(normalize_name)
+    hours = records["anneal_time"] / units.map(_UNITS_AN_HOUR)
+    celsius = records["anneal_temperature"]
+    if task == "heat_treatment":
+        kept = constituent.str.startswith("spheroidite") & (hours > 0) & (celsius > 0)
+        return (celsius[kept] + _ZERO_CELSIUS) * (_HOLLOMON_JAFFE_CONSTANT + np.log10(hours[kept]))
+    hours = hours[
+        (constituent == "spheroidite")
+        & (celsius == _ANNEALING_CELSIUS)
+        & records["cool_method"].map(normalize_name).isin(_QUENCHES)
+        & hours.isin(list(_ANNEALING_CLASSES))
+    ]
+    return hours.map(_ANNEALING_CLASSES) if task == "annealing" else hours
 
 
 def _has_metadata(root: Path) -> bool:
