@@ -46,7 +46,7 @@ def main() -> None:
         )
         # The checkpoint takes the four central tiles; a grid is what makes a mosaic large.
         stored = torch.load(checkpoint, weights_only=True)
-        stored["preparation"] |= {"tiling": "grid", "data_bar": "auto"}
+        stored["preparation"] |= {"tiling": "grid", "reading": {"data_bar": "auto"}}
         torch.save(stored, checkpoint)
         large = timed(*predict, "--images", scratch / "mosaic.tif")
         print(f"A 10,000 x 10,000 RGB mosaic: {large.seconds:.0f} s and {large.peak_gb:.1f} GB.")

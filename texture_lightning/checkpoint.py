@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.groups import Level
@@ -67,7 +68,7 @@ class ModelCard:
             )
         return cls(
             Task(tuple(checkpoint["class_names"]), checkpoint["log_target"]),
-            Preparation(**checkpoint["preparation"]),
+            _stored_preparation(checkpoint["preparation"]),
             checkpoint["split"],
             checkpoint["pixel_sizes"],
             checkpoint["calibrated_on"],
@@ -98,6 +99,13 @@ class ModelCard:
             f"The network's {what} aren't calibrated for new specimens: they rest on held-out "
             f"{self.calibrated_on}s."
         ]
+
+
+def _stored_preparation(stored: Mapping[str, Any]) -> Preparation:
+    values = dict(stored)
+    if "reading" not in values:
+        values["reading"] = {"data_bar": values.pop("data_bar"), "format_1": True}
+    return Preparation(**values | {"reading": ReadOptions(**values["reading"])})
 
 
 def load_checkpoint(path: Path | str) -> tuple[dict[str, Any], ModelCard]:

@@ -14,7 +14,8 @@ import torch
 from texture_lightning.checkpoint import build_network, load_checkpoint
 from texture_lightning.console import progress
 from texture_lightning.data.datasets.folder import find_images
-from texture_lightning.data.io.reader import DataBar, micrograph_from_array, read_micrograph
+from texture_lightning.data.io.options import DataBar
+from texture_lightning.data.io.reader import micrograph_from_array, read_micrograph
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.calibration import Familiarity
 from texture_lightning.evaluation.closed_form import head_outputs
@@ -79,7 +80,8 @@ class Predictor:
         self.network.requires_grad_(False).eval().to(self.device)
         self.preparation = self.card.preparation
         if data_bar is not None:
-            self.preparation = replace(self.preparation, data_bar=data_bar)
+            reading = replace(self.preparation.reading, data_bar=data_bar)
+            self.preparation = replace(self.preparation, reading=reading)
         head = self.network.head
         self._familiar = Familiarity(
             head.familiar_centre.cpu().numpy(),
@@ -151,9 +153,9 @@ class Predictor:
     def _prepare(self, image: Image, given: float, default: float | None) -> Prepared:
         try:
             if isinstance(image, np.ndarray):
-                micrograph = micrograph_from_array(image, self.preparation.data_bar)
+                micrograph = micrograph_from_array(image, self.preparation.reading.data_bar)
             else:
-                micrograph = read_micrograph(image, self.preparation.data_bar)
+                micrograph = read_micrograph(image, self.preparation.reading.data_bar)
             size = given if given > 0 else micrograph.pixel_size or default or np.nan
             if self.preparation.resample_to is not None and np.isnan(size):
                 raise InputError(

@@ -37,6 +37,7 @@ _FIXED_DATA_OPTIONS = (
     "find_overlaps",
     "log_target",
     "data_bar",
+    "channel",
     "resample_to",
     "tile_size",
     "tiling",

@@ -64,7 +64,7 @@ class ImageSet:
             keep_going: Put a micrograph that can't be used in `failed`, and don't raise.
         """
         cache = Cache()
-        manifest = survey(listing, preparation.data_bar, pixel_size, cache)
+        manifest = survey(listing, preparation.reading, pixel_size, cache)
         return cls(_checked(manifest, preparation, keep_going), preparation, cache)
 
     @classmethod
@@ -77,7 +77,7 @@ class ImageSet:
     ) -> Self:
         """Read micrographs, and settle the parts of `wanted` that depend on the whole set."""
         cache = Cache()
-        manifest = _checked(survey(listing, wanted.data_bar, pixel_size, cache), wanted, False)
+        manifest = _checked(survey(listing, wanted.reading, pixel_size, cache), wanted, False)
         if tile_size == "auto":
             tile_size = fitting_tile_size(_scaled_shapes(manifest, wanted))
         colour = wanted.colour and bool(manifest["colour"].any())
@@ -130,7 +130,7 @@ class ImageSet:
         )
 
     def _decoded(self, micrograph: int) -> np.ndarray:
-        return decoded_pixels(self._rows[micrograph], self.preparation.data_bar, self.cache)
+        return decoded_pixels(self._rows[micrograph], self.preparation.reading, self.cache)
 
 
 def _checked(manifest: pd.DataFrame, preparation: Preparation, keep_going: bool) -> pd.DataFrame:

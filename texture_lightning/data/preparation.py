@@ -1,12 +1,13 @@
 """How a micrograph becomes tiles. Fit, test and predict all go through this one value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import cv2
 import numpy as np
 
-from texture_lightning.data.io.reader import MAX_PIXELS, DataBar, to_grey
+from texture_lightning.data.io.options import ReadOptions
+from texture_lightning.data.io.reader import MAX_PIXELS, to_grey
 from texture_lightning.errors import InputError
 
 Tiling = Literal["grid", "centre"]
@@ -18,10 +19,10 @@ MIN_TILE = 16
 
 @dataclass(frozen=True)
 class Preparation:
-    """Data bar, scale, colour, tiling and equalisation.
+    """Reading, scale, colour, tiling and equalisation.
 
     Args:
-        data_bar: How the reader finds the bar.
+        reading: How files become 8-bit pixels.
         resample_to: Micrometres a pixel of the tiles, or None to keep each image's own.
         colour: Whether tiles have three channels or one.
         tile_size: Side of a tile, or None for the whole image.
@@ -29,7 +30,7 @@ class Preparation:
         equalize: Whether each tile's histogram is equalised.
     """
 
-    data_bar: DataBar = "auto"
+    reading: ReadOptions = field(default_factory=ReadOptions)
     resample_to: float | None = None
     colour: bool = False
     tile_size: int | None = 224

@@ -16,7 +16,7 @@ from texture_lightning.console import log
 from texture_lightning.data.augmentation import DEFAULT_AUGMENTATION, Augmentation
 from texture_lightning.data.dataset import TileDataset, ViewSampler
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.preparation import (
     MIN_TILE,
@@ -45,6 +45,7 @@ class MicrographDataModule(LightningDataModule):
         find_overlaps: Keep views of one field on one side of the split. Exact copies always are.
         log_target: Model the logarithm of a numeric target.
         data_bar: auto finds and cuts the bar, none keeps every row, a number cuts that many.
+        channel: The channel to use, counted from 1; null makes colour of up to three.
         pixel_size: Micrometres a pixel, for files that don't say.
         resample_to: Bring all micrographs to this many micrometres a pixel before tiling.
         tile_size: The side of a tile; auto is the one near 224 that wastes least of the images.
@@ -64,6 +65,7 @@ class MicrographDataModule(LightningDataModule):
     find_overlaps: bool = True
     log_target: bool = False
     data_bar: DataBar = "auto"
+    channel: int | None = None
     pixel_size: float | None = None
     resample_to: float | None = None
     tile_size: int | Literal["auto"] = "auto"
@@ -130,8 +132,9 @@ class MicrographDataModule(LightningDataModule):
         """List, read and tile the micrographs, and say what was found."""
         listing = self.list_micrographs()
         task = Task.of(listing, self.log_target, str(self.root or "The data"))
+        reading = ReadOptions(self.data_bar, self.channel)
         wanted = Preparation(
-            self.data_bar, self.resample_to, self.colour, None, self.tiling, self.equalize
+            reading, self.resample_to, self.colour, None, self.tiling, self.equalize
         )
         images = ImageSet.for_training(listing, wanted, self.tile_size, self.pixel_size)
         images = images.with_fields(self.find_overlaps)

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from texture_lightning.data.datasets.voronoi import list_voronoi
-from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.options import DataBar
 from texture_lightning.datamodules.base import MicrographDataModule
 
 

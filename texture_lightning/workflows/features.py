@@ -7,7 +7,7 @@ import pandas as pd
 
 from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.preparation import MIN_TILE, Preparation
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.descriptors import by_name
@@ -27,6 +27,7 @@ def features(
     resample_to: float | None = None,
     pixel_size: float | None = None,
     device: str = "cpu",
+    channel: int | None = None,
 ) -> pd.DataFrame:
     """Write texture descriptors of images to a CSV file.
 
@@ -41,6 +42,7 @@ def features(
         resample_to: Bring all images to this many micrometres a pixel first.
         pixel_size: Micrometres a pixel, for files that don't say.
         device: Where the filter banks, the signature and the network run, such as cuda.
+        channel: The channel to describe, counted from 1; null takes them together.
     """
     chosen = [by_name(name.lower()) for name in names_in(descriptors) or [""]]
     if tile_size is not None and tile_size < MIN_TILE:
@@ -51,7 +53,7 @@ def features(
     inputs = images if isinstance(images, list) else [images]
     if out.suffix.lower() != ".csv" or out.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"--out is {out}. Name a .csv file that isn't an input.")
-    wanted = Preparation(data_bar, resample_to, False, None, "grid", equalize)
+    wanted = Preparation(ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize)
     store = ImageSet.for_training(manifest, wanted, tile_size, pixel_size)
     ids = np.arange(len(store.table))
     columns = [store.table[["path"] if tile_size is None else ["path", "tile"]]]

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from texture_lightning.console import log
-from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.names import counted
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.errors import InputError

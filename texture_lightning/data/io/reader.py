@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -13,9 +12,8 @@ from PIL import Image, UnidentifiedImageError
 from texture_lightning.data.io.bit_depth import strips, to_8_bits
 from texture_lightning.data.io.data_bar import count_bar_rows, searched_rows
 from texture_lightning.data.io.decoding import MAX_PIXELS, Decoded, decode
+from texture_lightning.data.io.options import DataBar
 from texture_lightning.errors import InputError
-
-DataBar = Literal["auto", "none"] | int
 
 
 @dataclass(frozen=True)

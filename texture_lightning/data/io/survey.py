@@ -12,8 +12,8 @@ import pandas as pd
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.io.reader import (
-    DataBar,
     Micrograph,
     micrograph_from_array,
     read_micrograph,
@@ -41,7 +41,7 @@ READER_THREADS = min(8, cpu_count() or 1)
 
 
 def survey(
-    listing: pd.DataFrame, data_bar: DataBar, pixel_size: float | None, cache: Cache
+    listing: pd.DataFrame, options: ReadOptions, pixel_size: float | None, cache: Cache
 ) -> pd.DataFrame:
     """Add each image's pixel digest, size, colour, bar rows and brightness to a manifest.
 
@@ -51,7 +51,7 @@ def survey(
 
     def look(row: Row) -> tuple[np.ndarray, str]:
         try:
-            return _facts(row, data_bar, cache), ""
+            return _facts(row, options, cache), ""
         except InputError as error:
             return np.zeros(1, _FACTS), str(error)
 
@@ -64,11 +64,11 @@ def survey(
     return surveyed.assign(**facts, pixel_size=sizes, listed=surveyed.index, error=errors)
 
 
-def decoded_pixels(row: Row, data_bar: DataBar, cache: Cache) -> np.ndarray:
+def decoded_pixels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
     """Return a surveyed row's image, decoding it again only if the cache has lost it."""
 
     def decode() -> np.ndarray:
-        pixels = _read(row, data_bar).pixels
+        pixels = _read(row, options).pixels
         if content_key(pixels) != row["digest"]:
             raise InputError(f"{row['file']} changed during the run. Start the run again.")
         return pixels
@@ -76,15 +76,15 @@ def decoded_pixels(row: Row, data_bar: DataBar, cache: Cache) -> np.ndarray:
     return cache.fetch(row["digest"], decode)
 
 
-def _read(row: Row, data_bar: DataBar) -> Micrograph:
+def _read(row: Row, options: ReadOptions) -> Micrograph:
     if row["file"]:
-        return read_micrograph(row["file"], data_bar)
-    return micrograph_from_array(row["array"], data_bar)
+        return read_micrograph(row["file"], options.data_bar)
+    return micrograph_from_array(row["array"], options.data_bar)
 
 
-def _facts(row: Row, data_bar: DataBar, cache: Cache) -> np.ndarray:
+def _facts(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
     def decode() -> np.ndarray:
-        micrograph = _read(row, data_bar)
+        micrograph = _read(row, options)
         pixels = micrograph.pixels
         digest = content_key(pixels)
         cache.put(digest, pixels)
@@ -93,7 +93,7 @@ def _facts(row: Row, data_bar: DataBar, cache: Cache) -> np.ndarray:
         return np.array([(*codes, *shape, micrograph.bar_rows, pixels.mean(), size)], _FACTS)
 
     content = _file_digest(Path(row["file"])) if row["file"] else row["array"]
-    return cache.fetch(content_key(_FACTS, content, data_bar), decode)
+    return cache.fetch(content_key(_FACTS, content, options), decode)
 
 
 def _file_digest(file: Path) -> str:
