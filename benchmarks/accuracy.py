@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 from commands import heading, parser, row
+from texture_lightning.training import quieten_lightning
 
 from texture_lightning import Predictor
 from texture_lightning.datamodules import UHCSDB, Folder, Ti6Al4V, Voronoi
@@ -15,7 +16,6 @@ from texture_lightning.evaluation.predictions import rows_of
 from texture_lightning.evaluation.scores import paired_difference
 from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.formats import with_interval
-from texture_lightning.training import quieten_lightning
 from texture_lightning.workflows.compare import compare
 
 ALONE: dict[str, Any] = {"recommended": {}}

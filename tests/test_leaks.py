@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from texture_lightning.workflows.comparison.descriptor_runner import DescriptorRunner
+from texture_lightning.workflows.comparison.network_runner import NetworkRunner
+from texture_lightning.workflows.comparison.plan import Plan
 
 from tests.commands import assert_same_weights, fit, table
 from tests.generated import write_folder
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.datamodules import Folder
-from texture_lightning.workflows.comparison.descriptor_runner import DescriptorRunner
-from texture_lightning.workflows.comparison.network_runner import NetworkRunner
-from texture_lightning.workflows.comparison.plan import Plan
 
 
 @pytest.mark.parametrize("freeze", ["all", "none"])

@@ -20,7 +20,10 @@ def build(component: Component, base: type | tuple[type, ...], *args: Any, **ext
     try:
         cls = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"Can't import class_path {name}: {error}. Check its spelling.") from error
+        raise InputError(
+            f"Can't import class_path {name}: {error}. Check its spelling, and put its file in the "
+            "working folder or its folder on PYTHONPATH."
+        ) from error
     if not (isinstance(cls, type) and issubclass(cls, base)):
         kind = (base[0] if isinstance(base, tuple) else base).__name__
         raise InputError(f"class_path {name} is no {kind}. Name a subclass of it.")

@@ -22,6 +22,19 @@ log = logging.getLogger("texture_lightning")
 log.addFilter(lambda record: is_first_process())
 
 
+class _Printer(logging.Handler):
+    """Writes to whatever `sys.stdout` is at the time, which a progress bar may have wrapped."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage())
+
+
+def print_messages(level: int) -> None:
+    """Print the package's messages, in a process that is this program's own."""
+    log.handlers = [_Printer()]
+    log.setLevel(level)
+
+
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate behind a progress bar that leaves no trace once it is done."""
     # Lightning's bars use the global console too, and only bars on one console can nest.

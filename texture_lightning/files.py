@@ -1,10 +1,11 @@
 """Writing files so that a crash never leaves half of one."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
+
+import yaml
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -23,11 +24,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def set_aside(folder: Path, names: Iterable[str]) -> None:
-    """Move an earlier run's files out of the way, into `earlier_1`, `earlier_2` and so on."""
-    earlier = [folder / name for name in names if (folder / name).exists()]
-    if earlier:
-        keep = next(path for n in count(1) if not (path := folder / f"earlier_{n}").exists())
-        keep.mkdir()
-        for path in earlier:
-            path.rename(keep / path.name)
+def write_yaml(settings: object, path: Path) -> None:
+    """Write plain values as a config."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(yaml.safe_dump(settings, sort_keys=False))

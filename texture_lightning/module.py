@@ -1,44 +1,35 @@
 """The one LightningModule."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from lightning.pytorch import LightningModule
-from lightning.pytorch.strategies import DDPStrategy
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torchmetrics.functional.classification import multiclass_accuracy, multiclass_f1_score
 from torchmetrics.functional.regression import mean_absolute_error
 
-from texture_lightning.checkpoint import ModelCard, build_network, load_checkpoint
-from texture_lightning.components import Component
-from texture_lightning.data.dataset import Batch
+from texture_lightning.checkpoint.card import ModelCard
+from texture_lightning.checkpoint.file import Checkpoint, model_entries
+from texture_lightning.checkpoint.settings import Settings, as_trusted, stored_settings
 from texture_lightning.data.labelled import LabelledImages
+from texture_lightning.data.loading import Batch
+from texture_lightning.data.plain_loaders import from_loaders
 from texture_lightning.data.splitting.splits import Part
-from texture_lightning.descriptors.extraction import extract
-from texture_lightning.descriptors.network import encoder_extractor
 from texture_lightning.errors import InputError
-from texture_lightning.evaluation.closed_form import (
-    ClassWeighting,
-    calibrate,
-    class_weights,
-    fit_head,
-    head_outputs,
-    learn_familiar,
-    raw_outputs,
-)
-from texture_lightning.evaluation.predictions import Outputs
-from texture_lightning.networks.catalogue import check_backbone
-from texture_lightning.networks.encoder import Freeze
-from texture_lightning.networks.pooling import PoolingName
+from texture_lightning.evaluation.predictions import Outputs, prediction_table
+from texture_lightning.evaluation.scores import headline_score
+from texture_lightning.methods.catalogue import build_method
+from texture_lightning.methods.optimisation import build_optimisation
+from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.networks.prefix_memo import PrefixMemo
-from texture_lightning.networks.texture_network import TextureNetwork
-from texture_lightning.optimisation import build_optimisation
 from texture_lightning.ranks import gather
-from texture_lightning.stored_settings import require_trusted
+
+_PARTS: dict[str, Part] = {"fit": "train", "validate": "val", "test": "test", "predict": "test"}
 
 
 @dataclass(frozen=True)
@@ -50,174 +41,167 @@ class Evaluation:
     features: np.ndarray
     outputs: Outputs
 
+    def table(self, data: LabelledImages) -> pd.DataFrame:
+        """Return the prediction table."""
+        tiles, level = data.images.table, data.split.level(self.part)
+        return prediction_table(
+            tiles, self.ids, self.outputs, data.task, "network", level, self.part
+        )
+
 
 class TextureModule(LightningModule):
-    """A pretrained backbone, texture pooling and a linear head. The defaults are recommended.
+    """Fits, scores and saves a method under a Trainer. Its options are those of `ModelSettings`."""
 
-    Args:
-        backbone: alexnet, vgg19, googlenet, resnet18, resnet50, mobilenet_v2, efficientnet_b0,
-            shufflenet_v2, dinov2_small, or any timm model.
-        weights: pretrained, random, or a file with the backbone's state dict.
-        freeze: all, partial (all but the last two blocks), none, or how many leading blocks.
-        pooling: How the backbone's maps become one vector.
-        solve_head: Solve the head in closed form before any training, and keep the BatchNorm
-            statistics it was solved with. Otherwise it starts at random, as in the first paper.
-        class_weighting: Whether each class counts the same, or each tile.
-        learning_rate: For whatever is trained by gradient; 3e-5 if not given.
-        optimizer: A torch optimiser's class_path and init_args; Adam if not given.
-        scheduler: A torch scheduler's class_path and init_args, stepped each epoch.
-        views: Augmented views of each tile when leading blocks are frozen, which then run once
-            for each. Null gives a new view each epoch.
-    """
-
-    network: TextureNetwork
+    method: Any
     card: ModelCard
+    data: LabelledImages
     evaluation: Evaluation
 
-    def __init__(
-        self,
-        backbone: str = "dinov2_small",
-        weights: str = "pretrained",
-        freeze: Freeze = "all",
-        pooling: PoolingName = "multi-depth",
-        solve_head: bool = True,
-        class_weighting: ClassWeighting = "balanced",
-        learning_rate: float | None = None,
-        optimizer: Component | None = None,
-        scheduler: Component | None = None,
-        views: int | None = 4,
-    ) -> None:
+    def __init__(self, **options: Any) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
-        for key in ("backbone", "weights", "freeze", "pooling"):
-            if self.hparams[key] is None:
-                raise InputError(f"--model.{key} can't be null. Give a value, or drop it.")
-        check_backbone(backbone)
-        self._optimisation = optimizer, scheduler, learning_rate
-        build_optimisation([nn.Parameter()], *self._optimisation)  # a typo shouldn't wait
-        if views is not None and views < 1:
-            raise InputError(f"--model.views is {views}. Use 1 or more, or null.")
-        self.settings: dict[str, Any] = {}
-        self._restored = False
+        settings = ModelSettings(**options)
+        self.save_hyperparameters(asdict(settings), logger=False)
+        self.settings: Settings = {}
+        self._fitted = False
         self._memo = PrefixMemo()
         self._trained: list[tuple[Tensor, Tensor]] = []
-        self._seen: list[tuple[np.ndarray, np.ndarray]] = []
+        self._seen: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
-        """As Lightning's, but an optimiser from outside torch must be passed again."""
-        stored = load_checkpoint(checkpoint_path)[0]["hyper_parameters"]
-        require_trusted(stored, checkpoint_path, kwargs)
-        kwargs["weights_only"] = True
-        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
-
-    @property
-    def data(self) -> LabelledImages:
-        return self.trainer.datamodule.data  # type: ignore[attr-defined]
-
-    @property
-    def closed_form(self) -> bool:
-        """Whether solving the head leaves nothing to learn."""
-        return self.hparams["solve_head"] and not self.network.encoder.learns
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: str | Path, map_location: Any = None, trust: str = "", **options: Any
+    ) -> Self:
+        """Return a saved module. A class from outside torch must be named in `trust`, or passed."""
+        checkpoint, trusted = Checkpoint.load(checkpoint_path), [options, as_trusted(trust)]
+        stored = stored_settings(checkpoint.settings, checkpoint.path, trusted, "predict")
+        return cls(**stored["model"] | options).restore(checkpoint).to(map_location)
 
     @property
     def n_views(self) -> int | None:
         """How many views of a tile training cycles through, if it reuses a frozen prefix."""
-        return self.hparams["views"] if self.network.encoder.n_frozen else None
+        reuses = not self.method.closed_form and self.method.encoder.n_frozen
+        return self.hparams["views"] if reuses else None
 
-    def build(self, card: ModelCard, weights: str | None = None) -> None:
-        """Create the network for the data that `card` describes."""
-        self.card = card
-        self.network = build_network(self.hparams, card, weights or self.hparams["weights"])
-        # Random weights have no statistics worth keeping, nor features worth solving a head on.
-        from_scratch = self.hparams["weights"] == "random" and self.network.encoder.learns
-        self.network.encoder.fixed_statistics = self.hparams["solve_head"] and not from_scratch
-        self.network.train()
+    def build(self, card: ModelCard, seed: int = 0, empty: bool = False) -> None:
+        """Create the unfitted method for the data that `card` describes."""
+        settings = ModelSettings(**self.hparams)
+        self.card, self.method = (
+            card,
+            build_method(settings, card.task, card.preparation, seed, empty),
+        )
 
-    def solve(self, data: LabelledImages, precision: str) -> None:
-        """Fit the head to the training tiles, in closed form."""
-        extractor = encoder_extractor(self.network.encoder, precision)
-        weighting = self.hparams["class_weighting"]
-        self.card.calibrated_on = fit_head(self.network.head, extractor, data, weighting)
+    def restore(self, checkpoint: Checkpoint) -> Self:
+        """Take a checkpoint's card and weights."""
+        card, own = checkpoint.card, getattr(self, "card", None)
+        if own is None or (own.task, own.preparation) != (card.task, card.preparation):
+            self.build(card, empty=True)
+        self.method.load_state_dict(checkpoint.state_for(self.method))
+        self.card, self.settings, self._memo = (
+            card,
+            self.settings or checkpoint.settings,
+            PrefixMemo(),
+        )
+        # Lightning's tuner saves and restores a module before its first step.
+        self._fitted = checkpoint.entries.get("fitted", True)
+        return self
 
     def forward(self, tiles: Tensor) -> Tensor:
-        return self.network(tiles)
+        """Map (n, height, width, channels) grey levels to calibrated logits or numbers."""
+        return self.method(tiles)
 
     def setup(self, stage: str) -> None:
-        if not hasattr(self, "network"):
-            self.build(ModelCard.of(self.data))
-        strategy = self.trainer.strategy
-        if isinstance(strategy, DDPStrategy) and len(self.network.encoder.backbone.blocks) == 1:
-            # A model that is used whole keeps head weights that the pooling may never reach.
-            strategy._ddp_kwargs["find_unused_parameters"] = True
+        trainer: Any = self.trainer
+        source = trainer.datamodule
+        if hasattr(source, "restore"):
+            if hasattr(self, "card"):
+                source.restore(self.card, _PARTS[stage])
+            else:
+                self.build(source.new_card(), source.data.seed)
+            self.data = source.data
+        elif stage != "predict":
+            known = self.card.task if hasattr(self, "card") else None
+            self.data = from_loaders(_loaders(trainer, stage), known)
+            if known is None:
+                self.build(ModelCard.of(self.data))
+        if stage != "predict" and self.method.closed_form:
+            self._take_one_batch()
+
+    def _take_one_batch(self) -> None:
+        """A closed form needs no batches, but Lightning saves and scores nothing without one."""
+        trainer = self.trainer
+        trainer.fit_loop.max_epochs = trainer.check_val_every_n_epoch = 1
+        trainer.fit_loop.min_epochs = trainer.fit_loop.min_steps = None
+        trainer.limit_train_batches = trainer.limit_test_batches = 1
+        trainer.limit_val_batches, trainer.val_check_interval = 1, 1.0
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(self.card.entries(), settings=self.settings)
+        settings = self.settings | {"model": dict(self.hparams)}
+        if "data" not in settings and hasattr(source := self.trainer.datamodule, "as_component"):  # type: ignore[attr-defined]
+            settings |= {"data": source.as_component(), "seed_everything": source.effective_seed}
+        checkpoint.update(model_entries(self.card, settings), fitted=self._fitted)
+        checkpoint.pop(self.CHECKPOINT_HYPER_PARAMS_KEY, None)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        card = ModelCard.read(checkpoint)
-        if hasattr(self, "network") and _same_shape(card, self.card):
-            self.card = card
-        else:
-            self.build(card, "random")
-        self.settings = self.settings or checkpoint["settings"]
-        self._restored, self._memo = True, PrefixMemo()
+        self.restore(Checkpoint.of(checkpoint))
+        checkpoint["state_dict"] = self.state_dict()
+        self.setup(str(self.trainer.state.fn.value))  # type: ignore[union-attr]
 
     def configure_optimizers(self) -> Any:
         trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        fused = not self.trainer.gradient_clip_val  # Lightning can't clip a fused optimiser
-        optimizer, scheduler = build_optimisation(trainable, *self._optimisation, fused)
-        if self.closed_form:
-            # Lightning writes no checkpoint without a step, so one is taken that changes nothing.
+        if self.method.closed_form:
             return torch.optim.SGD(trainable, lr=0)
+        fused = not self.trainer.gradient_clip_val  # Lightning can't clip a fused optimiser
+        options = (self.hparams[key] for key in ("optimizer", "scheduler", "learning_rate"))
+        optimizer, scheduler = build_optimisation(trainable, *options, fused=fused)
         if scheduler is None:
             return optimizer
         return [optimizer], [{"scheduler": scheduler, "monitor": "val/loss", "strict": False}]
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
-        """Left to `on_train_epoch_end`: Lightning steps a plateau after the checkpoint is saved."""
+        # Lightning would step a plateau after the checkpoint is saved, so a resume would differ.
+        if not isinstance(scheduler, ReduceLROnPlateau):
+            scheduler.step()
 
-    def on_fit_start(self) -> None:
-        data = self.data
-        if self.closed_form:
-            # Limits that are meant for epochs of training would refuse or skip its one step.
-            self.trainer.fit_loop.max_epochs = 1
-            self.trainer.limit_train_batches = self.trainer.val_check_interval = 1.0
-        if self._restored:
-            return
-        if self.network.encoder.fixed_statistics:
-            self.solve(data, self.trainer.precision)
-        elif data.task.numeric:
-            trained = data.train_targets
-            self.network.head.assign(target_centre=trained.mean(), target_scale=trained.std() or 1)
+    def on_train_start(self) -> None:
+        self._get_ready()
+        if not self._fitted:
+            self.card.calibrated_on, self._fitted = self.method.fit(self.data), True
 
-    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         # Dropout then depends on the step alone, so a resumed run repeats it.
         entropy = np.random.SeedSequence([self.data.seed, self.global_step, self.global_rank])
         torch.manual_seed(int(entropy.generate_state(1)[0]))
 
-    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        raw = self.network.head.raw(self._features(batch))
-        self._trained.append((raw.detach(), batch.targets))
-        return self._loss(raw, batch.targets)
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        if not hasattr(self.method, "loss"):
+            return self.method.unused * 0
+        raw = self.method.head.raw(self._features(batch))
+        targets = batch[1].float().view(-1) if self.card.task.numeric else batch[1].long()
+        self._trained.append((raw.detach(), targets))
+        return self.method.loss(raw, targets)
 
     def on_train_epoch_end(self) -> None:
         if self._trained:
             own = [torch.cat(parts).cpu() for parts in zip(*self._trained, strict=True)]
-            self._log_scores("train", *map(torch.cat, zip(*gather(own), strict=True)))
+            raw, targets = (torch.cat(parts) for parts in zip(*gather(own), strict=True))
+            self._log_scores("train", raw.to(self.device), targets.to(self.device))
             self._trained = []
-        scheduler: Any = self.lr_schedulers()
-        if isinstance(scheduler, ReduceLROnPlateau):
+        if isinstance(scheduler := self.lr_schedulers(), ReduceLROnPlateau):
             scheduler.step(self.trainer.callback_metrics.get("val/loss", np.inf))
-        elif scheduler is not None:
-            scheduler.step()
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        # A frozen encoder's features come from the cache instead, all at once.
-        if self.network.encoder.learns:
-            self._seen.append((batch.ids.cpu().numpy(), self._features(batch).cpu().numpy()))
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn != "fit":
+            self._get_ready()
 
-    def test_step(self, batch: Batch, batch_idx: int) -> None:
+    def on_test_start(self) -> None:
+        self._get_ready()
+
+    def validation_step(self, batch: Any, batch_idx: int) -> None:
+        # Features that no step changes come from the cache instead, all at once.
+        if isinstance(batch, Batch) and not self.method.closed_form and self.method.encoder.learns:
+            self._seen.append((batch.ids, self._features(batch)))
+
+    def test_step(self, batch: Any, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
 
     def on_validation_epoch_end(self) -> None:
@@ -226,65 +210,77 @@ class TextureModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self._evaluate("test")
 
-    def _features(self, batch: Batch) -> Tensor:
-        encoder = self.network.encoder
-        if self.n_views is None or self.trainer.state.fn != "fit":
-            return encoder(batch.tiles)
+    def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        return self(batch if isinstance(batch, Tensor) else batch[0])
+
+    def _get_ready(self) -> None:
+        # A workflow notes whether the user chose the precision. A plain Trainer's always counts.
+        asked = self.settings.get("trainer", {}).get("precision", self.trainer.precision)
+        self.method.run_in(asked and self.trainer.precision, self.device)
+        if hasattr(self.method, "loss"):
+            self.method.weigh_classes(self.data.train_targets)
+
+    def _features(self, batch: Any) -> Tensor:
+        encoder = self.method.encoder
+        if self.n_views is None or self.trainer.state.fn != "fit" or not isinstance(batch, Batch):
+            return encoder(batch[0])
         keys = list(zip(batch.ids.tolist(), batch.views.tolist(), strict=True))
         return encoder.suffix(self._memo.fetch(keys, batch.tiles, encoder.prefix))
 
     def _evaluate(self, part: Part) -> None:
-        data, head = self.data, self.network.head
-        if self.network.encoder.learns:
-            seen = [batch for rank in gather(self._seen) for batch in rank]
+        data, method, own, self._seen = self.data, self.method, self._seen, []
+        if self.trainer.sanity_checking:  # the head isn't solved yet
+            return
+        if not self._fitted:
+            raise InputError("The module isn't fitted. Fit it, or load it from a checkpoint.")
+        if seen := [
+            b for rank in gather([[t.cpu().numpy() for t in b] for b in own]) for b in rank
+        ]:
             ids, features = map(np.concatenate, zip(*seen, strict=True))
-            # The distributed sampler pads with repeats.
-            ids, first = np.unique(ids, return_index=True)
-            features, self._seen = features[first], []
+            ids, first = np.unique(ids, return_index=True)  # the distributed sampler pads
+            features = features[first]
         else:
-            ids = data.split.ids(part)
-            extractor = encoder_extractor(self.network.encoder, self.trainer.precision)
-            features = extract(data.images, extractor, ids)
-        raw = raw_outputs(head, features)
-        self._log_scores(part, raw, torch.tensor(data.targets[ids]))
-        if self.trainer.state.fn == "fit" and not self.closed_form:
-            rows, level = data.images.table.iloc[ids], data.split.val_level
-            calibrate(head, raw.cpu().numpy(), rows, data.task, level)
-            learn_familiar(head, features, rows, level)
-            self.card.calibrated_on = level
-        self.evaluation = Evaluation(part, ids, features, head_outputs(head, features, data.task))
+            features = method.embed(data.images, ids := data.split.ids(part))
+        fitting = self.trainer.state.fn == "fit"
+        if hasattr(method, "loss"):
+            targets = torch.tensor(data.targets[ids], device=self.device)
+            self._log_scores(part, method.raw(features), targets)
+        if fitting and not method.closed_form:
+            self.card.calibrated_on = data.split.val_level
+            method.calibrate(features, data.images.table.iloc[ids], data.split.val_level)
+        self.evaluation = Evaluation(
+            part, ids, features, method.outputs(features, data.images, ids)
+        )
+        if fitting:
+            self.card.score = headline_score(self.evaluation.table(data), data.task)
 
     def _log_scores(self, part: Part, raw: Tensor, targets: Tensor) -> None:
         """Log an epoch's curves from all ranks' rows. Scoring each step would slow it."""
-        raw, targets = raw.to(self.device), targets.to(self.device)
-        loss = self._loss(raw, targets)
+        loss, task = self.method.loss(raw, targets), self.card.task
         if self.trainer.state.fn == "fit" and not loss.isfinite():
             raise InputError("The training loss isn't finite. Lower --model.learning_rate.")
-        # The pass that follows training would otherwise add the best epoch to the curves' end.
-        to_logger = self.trainer.state.fn != "validate" and self.logger is not None
-        # With `sync_dist`, the first rank's progress bar would start a reduction and hang the rest.
-        self.log(f"{part}/loss", loss, prog_bar=True, logger=to_logger)
-        for name, value in self._metrics(raw, targets).items():
-            self.log(f"{part}/{name}", value, logger=to_logger)
-
-    def _loss(self, raw: Tensor, targets: Tensor) -> Tensor:
-        data, head = self.data, self.network.head
-        if data.task.numeric:
-            return F.mse_loss(raw[:, 0], (targets - head.target_centre) / head.target_scale)
-        weights = class_weights(data.train_targets, data.task, self.hparams["class_weighting"])
-        return F.cross_entropy(raw, targets, torch.from_numpy(weights).to(raw))
-
-    def _metrics(self, raw: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        task, head = self.card.task, self.network.head
-        if not task.numeric:
-            return {
+        if task.numeric:
+            values = self.method.head.calibrated(raw)[:, 0]
+            pair = (values.exp(), targets.exp()) if task.log_target else (values, targets)
+            scores = {"mae": mean_absolute_error(*pair)}
+        else:
+            scores = {
                 "accuracy": multiclass_accuracy(raw, targets, task.n_outputs, average="micro"),
                 "macro_f1": multiclass_f1_score(raw, targets, task.n_outputs),
             }
-        values = head.calibrated(raw)[:, 0]
-        pair = (values.exp(), targets.exp()) if task.log_target else (values, targets)
-        return {"mae": mean_absolute_error(*pair)}
+        # The pass that follows training would otherwise add the best epoch to the curves' end.
+        to_logger = self.trainer.state.fn != "validate" and self.logger is not None
+        # With `sync_dist`, the first rank's progress bar would start a reduction and hang the rest.
+        for name, value in {"loss": loss, **scores}.items():
+            self.log(f"{part}/{name}", value, prog_bar=name == "loss", logger=to_logger)
 
 
-def _same_shape(one: ModelCard, other: ModelCard) -> bool:
-    return (one.task, one.preparation) == (other.task, other.preparation)
+def _loaders(trainer: Any, stage: str) -> dict[Part, Any]:
+    """Return the loaders that a Trainer was given. It has no public way to them before it runs."""
+    loops = {
+        "fit": {"train": trainer.fit_loop, "val": trainer.fit_loop.epoch_loop.val_loop},
+        "validate": {"val": trainer.validate_loop},
+        "test": {"test": trainer.test_loop},
+    }
+    sources: dict[Any, Any] = {part: loop._data_source for part, loop in loops[stage].items()}
+    return {part: source.dataloader() for part, source in sources.items() if source.is_defined()}

@@ -2,17 +2,20 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_inside_a_share = ContextVar("inside_a_share", default=False)
 
 
 def _group() -> Any:
     # A program that never imported torch has no process group, and shouldn't pay for the import.
     distributed = sys.modules.get("torch.distributed")
     running = distributed and distributed.is_available() and distributed.is_initialized()
-    return distributed if running else None
+    return distributed if running and not _inside_a_share.get() else None
 
 
 def is_first() -> bool:
@@ -32,10 +35,17 @@ def gather(value: T) -> list[T]:
 
 
 def divide(items: Sequence[T], work: Callable[[Sequence[T]], list[R]]) -> list[R]:
-    """Run `work` on this rank's share of `items`, and return all ranks' results in item order."""
+    """Run `work` on this rank's share of `items`, and return all ranks' results in item order.
+
+    Inside `work` a rank is on its own, so it may call code that would otherwise divide again.
+    """
     group = _group()
     if group is None:
         return work(items)
-    size = group.get_world_size()
-    shares = gather(work(items[group.get_rank() :: size]))
+    size, token = group.get_world_size(), _inside_a_share.set(True)
+    try:
+        own = work(items[group.get_rank() :: size])
+    finally:
+        _inside_a_share.reset(token)
+    shares = gather(own)
     return [shares[index % size][index // size] for index in range(len(items))]

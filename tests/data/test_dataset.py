@@ -3,10 +3,10 @@ import os
 import numpy as np
 import pytest
 import torch
+from texture_lightning.data.dataset import ViewSampler
 from torch.utils.data import DataLoader
 
 from texture_lightning.data.augmentation import Augmentation
-from texture_lightning.data.dataset import ViewSampler
 from texture_lightning.datamodules import Folder
 from texture_lightning.errors import InputError
 

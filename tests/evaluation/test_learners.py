@@ -4,16 +4,16 @@ import pytest
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
+from texture_lightning.evaluation.classifiers import fit_predict
+from texture_lightning.evaluation.closed_form import head_outputs, head_rows, solve_head
+from texture_lightning.networks.texture_network import Head
 
 from tests.tables import specimens_by_class, tile_table
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation import closed_form
-from texture_lightning.evaluation.classifiers import fit_predict
-from texture_lightning.evaluation.closed_form import head_outputs, head_rows, solve_head
 from texture_lightning.evaluation.confounders import find_confounders
 from texture_lightning.evaluation.lda import lda_leave_one_out, lda_log_odds
 from texture_lightning.evaluation.ridge import solve_ridge
-from texture_lightning.networks.texture_network import Head
 
 CLASSES = Task(("c0", "c1", "c2"))
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from texture_lightning.workflows.comparison import descriptor_runner
+from texture_lightning.workflows.comparison.methods import choose_methods
 
 from tests.commands import SMALL_MODEL, refusal, run, score, start, table
 from tests.generated import write_folder
-from texture_lightning.workflows.comparison import descriptor_runner
-from texture_lightning.workflows.comparison.methods import choose_methods
 
 SMALL = {"backbone": "test_resnet", "weights": "random"}
 METHODS = {

@@ -1,6 +1,5 @@
 """Writes the tables of a validation or test, and shows them."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,25 +8,21 @@ from lightning.pytorch import Callback, Trainer
 from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.tensorboard import log_results
 from texture_lightning.console import log
-from texture_lightning.data.tables.write import write_csv
-from texture_lightning.evaluation.predictions import (
-    headline_unit,
-    prediction_table,
-    rows_of,
-    saved_columns,
-)
+from texture_lightning.evaluation.predictions import headline_unit, rows_of
 from texture_lightning.evaluation.scores import score
 from texture_lightning.module import TextureModule
+from texture_lightning.outputs import Output
+from texture_lightning.report.tables import write_tables
 from texture_lightning.report.terminal import results_table
 from texture_lightning.report.wording import chance_sentence
 
 
 class Results(Callback):
-    """After `validate` or `test`, saves `predictions.csv` and `results.csv` in `folder`."""
+    """After `validate` or `test`, writes `predictions.csv` and `results.csv` to `output`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._summary: list[object] = []
+    def __init__(self, output: Output) -> None:
+        self.output = output
+        self._summary: list[str] = []
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.state.fn == "validate":
@@ -44,12 +39,9 @@ class Results(Callback):
         self._summary = []
 
     def _report(self, trainer: Trainer, module: TextureModule) -> None:
-        data, done = module.data, module.evaluation
+        data, done, card = module.data, module.evaluation, module.card
         task, level = data.task, data.split.level(done.part)
-        own = prediction_table(
-            data.images.table, done.ids, done.outputs, task, "network", level, done.part
-        )
-        tables = [own]
+        tables = [done.table(data)]
         for callback in trainer.callbacks:  # type: ignore[attr-defined]
             if isinstance(callback, Baselines):
                 tables += callback.predictions(module)
@@ -57,9 +49,9 @@ class Results(Callback):
             return
         predictions = pd.concat(tables, ignore_index=True)
         results = score(predictions, task)
-        write_csv(saved_columns(predictions), self.folder / "predictions.csv")
-        write_csv(results, self.folder / "results.csv")
-        rows = rows_of(own, headline_unit(level), task)
+        with self.output.writing() as folder:
+            write_tables(predictions, results, folder)
+        rows = rows_of(tables[0], headline_unit(level), task)
         log_results(trainer, module, rows, results)
         notes = [chance_sentence(rows, task, level), *data.split.notes]
         if level != data.split.test_level:
@@ -67,5 +59,8 @@ class Results(Callback):
                 f"Validation holds out only {level}s, so it flatters: "
                 f"test holds out {data.split.test_level}s."
             )
-        notes += [*module.card.calibration_note(), f"Results are in {self.folder}"]
+        scored = data.images.manifest.iloc[data.images.table["micrograph"][done.ids].unique()]
+        if card.pixel_sizes or not len(data.split.ids("train")):
+            notes += card.scale_notes(scored["pixel_size"])
+        notes += [*card.calibration_note(), f"Results are in {self.output.folder}"]
         self._summary = [*notes, results_table(results, task)]

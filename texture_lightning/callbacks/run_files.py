@@ -1,29 +1,34 @@
-"""The files that let a run be repeated."""
+"""The files that let a run be repeated and checked."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import yaml
 from lightning.pytorch import Callback, Trainer
 
 from texture_lightning.data.splitting.record import record_split, split_table
 from texture_lightning.data.tables.write import write_csv
-from texture_lightning.files import PARTIAL_SUFFIX, atomic_path
+from texture_lightning.files import PARTIAL_SUFFIX, write_yaml
 
 
 class RunFiles(Callback):
-    """Writes `config.yaml` and `split.csv` before any work starts."""
+    """Writes `config.yaml` and `split.csv` before any work starts.
+
+    A resumed run keeps both, and adds its own settings as `config_resumed_1.yaml` and so on.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._written = folder, False
+        self.folder = folder
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
-        if self._written or not trainer.is_global_zero:
+        if not trainer.is_global_zero or (stage != "fit" and (self.folder / "split.csv").exists()):
             return
-        for left_by_a_kill in self.folder.glob(f".*{PARTIAL_SUFFIX}"):
+        for left_by_a_kill in self.folder.glob(f".*.ckpt.*{PARTIAL_SUFFIX}"):
             left_by_a_kill.unlink()
-        with atomic_path(self.folder / "config.yaml") as scratch:
-            scratch.write_text(yaml.safe_dump(pl_module.settings, sort_keys=False))
-        data = pl_module.data
-        write_csv(split_table(record_split(data.images, data.split)), self.folder / "split.csv")
-        self._written = True
+        names = (f"config_resumed_{n}.yaml" if n else "config.yaml" for n in count())
+        write_yaml(
+            pl_module.settings, next(p for n in names if not (p := self.folder / n).exists())
+        )
+        if not (self.folder / "split.csv").exists():
+            data = trainer.datamodule.data  # type: ignore[attr-defined]
+            write_csv(split_table(record_split(data.images, data.split)), self.folder / "split.csv")

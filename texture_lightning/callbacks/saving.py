@@ -1,16 +1,14 @@
 """The best and the last epoch, written so that a kill at any moment loses neither."""
 
-import io
 import math
 from pathlib import Path
 from typing import Any
 
-import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from texture_lightning.files import atomic_path
+from texture_lightning.checkpoint.file import write_checkpoint
 
 BEST, LAST = "best.ckpt", "last.ckpt"
 
@@ -19,11 +17,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     """Renames in place. Lightning's own copies across disks, which a kill cuts short."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        # Written by Python, a full disk is an OSError and not torch's account of a zip file.
-        buffer = io.BytesIO()
-        torch.save(checkpoint, buffer)
-        with atomic_path(Path(path)) as scratch:
-            scratch.write_bytes(buffer.getbuffer())
+        write_checkpoint(checkpoint, Path(path))
 
 
 class BestAndLast(Checkpoint):

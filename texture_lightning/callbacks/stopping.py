@@ -25,7 +25,9 @@ class Patience(EarlyStopping):
         monitor: Literal["val/loss", "val/accuracy", "val/macro_f1", "val/mae"] = "val/loss",
         mode: Literal["min", "max"] = "min",
     ) -> None:
-        super().__init__(monitor, min_delta, patience, mode=mode, check_on_train_epoch_end=False)
+        super().__init__(
+            monitor, min_delta, patience, mode=mode, strict=False, check_on_train_epoch_end=False
+        )
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
         if (

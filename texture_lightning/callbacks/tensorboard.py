@@ -11,6 +11,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from PIL import Image
 from torchvision.utils import make_grid
 
+from texture_lightning.evaluation.cross_validation import spread_sample
 from texture_lightning.evaluation.scores import headline_metric, headlines
 from texture_lightning.module import TextureModule
 from texture_lightning.report import figures
@@ -24,7 +25,7 @@ class SampleTiles(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
         for logger in _boards(trainer):
             dataset = trainer.train_dataloader.dataset  # type: ignore[union-attr]
-            shown = figures.spread_sample(len(dataset), _TILES_SHOWN)
+            shown = spread_sample(len(dataset), _TILES_SHOWN)
             tiles = torch.stack([dataset[position, 0].tiles for position in shown])
             grid = make_grid(tiles.permute(0, 3, 1, 2), nrow=4, pad_value=255)
             logger.experiment.add_image("train/tiles", grid, trainer.global_step)
@@ -42,12 +43,11 @@ def log_results(
         settings = {key: module.settings.get(key) for key in ("data", "seed_everything")}
         settings |= {"model": dict(module.hparams), "held_out": data.split.level(done.part)}
         logger.log_hyperparams(settings, scores, step=trainer.global_step)
-        shown = figures.spread_sample(len(done.ids))
+        shown = spread_sample(len(done.ids))
         targets = data.images.table["target"].iloc[done.ids[shown]]
         drawn = figures.outcome_figures(rows, data.task)
-        drawn["tsne"] = figures.embedding_figure(
-            figures.embed(done.features[shown]), targets, data.task.class_names, "target"
-        )
+        points = figures.embed(done.features[shown])
+        drawn["tsne"] = figures.embedding_figure(points, targets, data.task.class_names, "target")
         for name, figure in drawn.items():
             pixels = np.array(Image.open(io.BytesIO(figures.png(figure))).convert("RGB"))
             logger.experiment.add_image(

@@ -11,15 +11,27 @@ from texture_lightning.errors import InputError
 
 @dataclass(frozen=True)
 class Task:
-    """Class names, or none for a numeric target, which may be modelled by its logarithm."""
+    """Classes, or a number.
+
+    Args:
+        class_names: None for a number.
+        log_target: Whether the number is modelled by its logarithm.
+        non_negative: Whether it is never below 0, like a time or a hardness.
+        name: What the user calls the target.
+        unit: The number's unit.
+    """
 
     class_names: tuple[str, ...] = ()
     log_target: bool = False
+    non_negative: bool = False
+    name: str = ""
+    unit: str = ""
 
     @classmethod
     def of(cls, manifest: pd.DataFrame, log_target: bool, source: str) -> "Task":
         """Read the task off a manifest, refusing one with nothing to tell apart."""
         targets = manifest["target"]
+        name, unit = (manifest.attrs.get(key) or "" for key in ("target_name", "target_unit"))
         if targets.nunique() < 2:
             raise InputError(
                 f"{source} holds only one class or value ({', '.join(map(str, targets.unique()))})."
@@ -28,14 +40,14 @@ class Task:
         if not pd.api.types.is_float_dtype(targets):
             if log_target:
                 raise InputError(f"{source} has classes, not numbers. Drop --data.log_target.")
-            return cls(tuple(class_names(manifest)))
+            return cls(tuple(class_names(manifest)), name=name)
         if log_target and (targets <= 0).any():
             path = manifest["path"][targets <= 0].iloc[0]
             raise InputError(
                 f"{source}: the target of {path} isn't positive, so it has no logarithm. "
                 "Drop --data.log_target."
             )
-        return cls(log_target=log_target)
+        return cls((), log_target, bool((targets >= 0).all()), name, unit)
 
     @property
     def numeric(self) -> bool:
@@ -60,4 +72,6 @@ class Task:
         """Undo `encode`."""
         if not self.numeric:
             return np.array(self.class_names, dtype=object)[encoded]
-        return np.exp(encoded) if self.log_target else encoded
+        if self.log_target:
+            return np.exp(encoded)
+        return encoded.clip(0) if self.non_negative else encoded

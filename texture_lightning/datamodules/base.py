@@ -10,10 +10,11 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader
 
-from texture_lightning.checkpoint import ModelCard
+from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.components import Component
 from texture_lightning.console import log
 from texture_lightning.data.augmentation import DEFAULT_AUGMENTATION, Augmentation
+from texture_lightning.data.cache import content_key
 from texture_lightning.data.dataset import TileDataset, ViewSampler
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar, ReadOptions
@@ -79,6 +80,9 @@ class MicrographDataModule(LightningDataModule):
     def __post_init__(self) -> None:
         super().__init__()
         self._data: LabelledImages | None = None
+        self._card_key = ""
+        if self.root is not None:
+            self.root = Path(self.root)
         for option in fields(self):
             if getattr(self, option.name) is None and option.default is not None:
                 raise InputError(f"--data.{option.name} can't be null. Give a value, or drop it.")
@@ -138,21 +142,21 @@ class MicrographDataModule(LightningDataModule):
         )
         images = ImageSet.for_training(listing, wanted, self.tile_size, self.pixel_size)
         images = images.with_fields(self.find_overlaps)
+        images.manifest.attrs = listing.attrs
         log.info("\n".join(describe_tiles(images, task)))
         return images, task
 
-    def restore(self, card: ModelCard, trained_with: dict[str, Any], part: Part) -> None:
-        """Take a checkpoint's split and preparation, given its data options, to use one `part`."""
-        origin = Path(trained_with.get("root") or Path(trained_with.get("table") or "").parent)
-        self._data = restore_data(
-            self.list_micrographs,
-            self.root,
-            self.pixel_size,
-            card,
-            origin,
-            part,
-            self.effective_seed,
-        )
+    def restore(self, card: ModelCard, part: Part) -> None:
+        """Take a checkpoint's split and preparation in place of this one's, to use one `part`."""
+        if self._data is None or self._card_key != content_key(card.split, card.preparation):
+            self._data = restore_data(self, card, part)
+            self._card_key = content_key(card.split, card.preparation)
+
+    def new_card(self) -> ModelCard:
+        """Describe a model that is about to learn from this data."""
+        card = ModelCard.of(self.data)
+        self._card_key = content_key(card.split, card.preparation)
+        return card
 
     def with_data(self, data: LabelledImages) -> Self:
         """Return a copy that serves another split."""
@@ -163,9 +167,11 @@ class MicrographDataModule(LightningDataModule):
     def as_component(self) -> dict[str, Any]:
         """Return the config entry that makes this datamodule again, from any working folder."""
         values = {option.name: getattr(self, option.name) for option in fields(self)}
-        paths = {key: str(v.absolute()) for key, v in values.items() if isinstance(v, Path)}
+        for option in fields(self):
+            if "Path" in str(option.type) and isinstance(values[option.name], str | Path):
+                values[option.name] = str(Path(values[option.name]).absolute())
         cls = type(self)
-        return {"class_path": f"{cls.__module__}.{cls.__name__}", "init_args": values | paths}
+        return {"class_path": f"{cls.__module__}.{cls.__name__}", "init_args": values}
 
     def required_root(self) -> Path:
         """Return `root`, for a data set that can't do without."""
@@ -175,43 +181,40 @@ class MicrographDataModule(LightningDataModule):
 
     def dataset(self, part: Part, augmented: bool = False) -> TileDataset:
         """Return a part's tiles."""
-        data = self.data
         augmentation = Augmentation(self.augmentation) if augmented and self.augmentation else None
-        return TileDataset(data.images, data.split.ids(part), data.targets, augmentation, data.seed)
+        return TileDataset(self.data, part, augmentation)
 
     def train_dataloader(self) -> DataLoader:
         trainer: Any = self.trainer
-        module = trainer and trainer.lightning_module
-        solved = module and module.closed_form
-        dataset = self.dataset("train", augmented=not solved)
-        if solved:  # only the one step that makes Lightning save
-            dataset.ids = dataset.ids[:: -(-len(dataset) // self.batch_size)]
+        dataset = self.dataset("train", augmented=self._feeds_epochs)
         if trainer is None:
             return self._loader(dataset, sampler=ViewSampler(dataset, 1, 0, 0, None))
         # On a resume, Lightning starts the loader before it tells the sampler the epoch.
         epoch = trainer.fit_loop.epoch_progress.current.processed
         ranks = trainer.world_size, trainer.global_rank
-        sampler = ViewSampler(dataset, *ranks, epoch, module.n_views)
+        sampler = ViewSampler(dataset, *ranks, epoch, trainer.lightning_module.n_views)
         # BatchNorm can't train on a batch of one.
         lone_last = len(sampler) % self.batch_size == 1 and len(sampler) > 1
         return self._loader(dataset, sampler=sampler, drop_last=lone_last)
 
     def val_dataloader(self) -> DataLoader:
-        return self._scoring_loader("val")
+        return self._loader(self.dataset("val"))
 
     def test_dataloader(self) -> DataLoader:
-        return self._scoring_loader("test")
+        return self._loader(self.dataset("test"))
 
-    def _scoring_loader(self, part: Part) -> DataLoader:
-        dataset = self.dataset(part)
-        module: Any = self.trainer and self.trainer.lightning_module
-        if module and module.closed_form:  # its features come from the cache, not from batches
-            dataset.ids = dataset.ids[:1]
-        return self._loader(dataset)
+    def predict_dataloader(self) -> DataLoader:
+        return self.test_dataloader()
+
+    @property
+    def _feeds_epochs(self) -> bool:
+        """Whether the module takes all the batches. A closed-form one takes a single batch."""
+        trainer: Any = self.trainer
+        return trainer is None or not trainer.lightning_module.method.closed_form
 
     def _loader(self, dataset: TileDataset, **options: Any) -> DataLoader:
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
-        workers = self.num_workers
+        workers = self.num_workers if self._feeds_epochs else 0
         if workers is None and self.trainer and device.type == "cuda":
             workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
         # On a CPU, the network has better use for the cores than a loader has.

@@ -5,39 +5,37 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from texture_lightning.checkpoint import ModelCard
-from texture_lightning.data.cache import Cache
+from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import make_manifest
-from texture_lightning.data.names import some_of
+from texture_lightning.data.names import normalize_name, some_of
 from texture_lightning.data.splitting.record import holding, recorded_micrographs
 from texture_lightning.data.splitting.splits import Split
 from texture_lightning.data.task import Task
 from texture_lightning.errors import InputError
 
 
-def new_test_set(
-    manifest: pd.DataFrame, card: ModelCard, origin: Path, source: str, seed: int, cache: Cache
-) -> LabelledImages:
-    """Test on a surveyed manifest, less its views of fields that the model learned from.
+def new_test_set(images: ImageSet, card: ModelCard, source: str, seed: int) -> LabelledImages:
+    """Test on new images, less their views of fields that the model learned from.
 
     Args:
-        manifest: The new micrographs.
-        card: The model's.
-        origin: Where the training images were, and may still be.
+        images: The new micrographs.
+        card: The model's. Its training images may still be where they were.
         source: What messages call the new micrographs.
         seed: The run's.
-        cache: Keeps pixels and keypoints.
     """
+    origin = Path(card.root)
+    # A class is known however it is spelt.
+    known = {normalize_name(name): name for name in card.task.class_names}
+    manifest = images.manifest.copy()
+    manifest["target"] = [known.get(normalize_name(str(t)), t) for t in manifest["target"]]
     _check_targets(manifest["target"], card.task, source)
     stored = recorded_micrographs(card.split)
     learned = stored[holding(stored, "train", "val")]
-    originals = _still_there(learned, origin, card, cache)
+    originals = _still_there(learned, origin, card)
     together = pd.concat([manifest, originals], ignore_index=True)
-    fields = (
-        ImageSet(together, card.preparation, cache).with_fields(True).manifest["field"].to_numpy()
-    )
+    fields = images.with_manifest(together).with_fields(True).manifest["field"].to_numpy()
     manifest = manifest.assign(field=fields[: len(manifest)])
     seen = manifest["field"].isin(fields[len(manifest) :])
     if seen.all():
@@ -54,19 +52,17 @@ def new_test_set(
             f"The training images aren't all in {origin}, so crops and other views of them "
             "can't be ruled out."
         )
-    before, now = set(learned["specimen"]), set(manifest["specimen"])
+    before, now = (set(rows["specimen"].map(normalize_name)) for rows in (learned, manifest))
     new_specimens = "" not in now | before and now.isdisjoint(before) and not seen.any()
     if not new_specimens:
         notes.append("Its specimens are unknown or were trained on, so a new one may score lower.")
-    images = ImageSet(manifest[~seen].reset_index(drop=True), card.preparation, cache)
+    images = images.with_manifest(manifest[~seen])
     parts = np.full(len(images.table), "test", object)
     split = Split(parts, "specimen" if new_specimens else "micrograph", "micrograph", notes)
     return LabelledImages(images, card.task, split, seed)
 
 
-def _still_there(
-    learned: pd.DataFrame, origin: Path, card: ModelCard, cache: Cache
-) -> pd.DataFrame | None:
+def _still_there(learned: pd.DataFrame, origin: Path, card: ModelCard) -> pd.DataFrame | None:
     files = [file for path in learned["path"] if (file := origin / path).is_file()]
     if not files:
         return None

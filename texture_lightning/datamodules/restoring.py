@@ -1,12 +1,11 @@
 """The data of a checkpoint: its own split if the images are unchanged, or else a new test set."""
 
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from texture_lightning.checkpoint import ModelCard
-from texture_lightning.data.cache import Cache
+from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import MissingFiles
@@ -23,25 +22,18 @@ from texture_lightning.datamodules.new_test_set import new_test_set
 from texture_lightning.errors import InputError
 
 
-def restore_data(
-    list_micrographs: Callable[[], pd.DataFrame],
-    root: Path | None,
-    pixel_size: float | None,
-    card: ModelCard,
-    origin: Path,
-    part: Part,
-    seed: int,
-) -> LabelledImages:
+def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages:
     """Find a checkpoint's `part` again. Resuming, with "train", needs every micrograph."""
-    cache, source = Cache(), str(root or "The data")
+    source, seed = str(datamodule.root or "The data"), datamodule.effective_seed
     stored = recorded_micrographs(card.split)
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
-    listed = _list_present(list_micrographs, stored["path"][needed])
-    manifest = ImageSet.read(listed, card.preparation, pixel_size).manifest
+    listed = _list_present(datamodule.list_micrographs, stored["path"][needed])
+    read = ImageSet.read(listed, card.preparation, datamodule.pixel_size)
+    manifest = read.manifest
     found = find_recorded(manifest, card.split, source)
     missing = stored["path"][needed & ~stored["path"].isin(found["path"])]
     if needed.any() and missing.empty:
-        images = ImageSet(found, card.preparation, cache)
+        images = read.with_manifest(found)
         split = recorded_split(images, card.split)
         if holding(found, "train").sum() < holding(stored, "train").sum():
             split.parts[split.parts == "train"] = ""
@@ -64,7 +56,7 @@ def restore_data(
             f"trained on, such as {seen.iloc[0]}. Give --data.root a folder of new micrographs"
             f"{', or restore the data' if len(missing) else ''}."
         )
-    return new_test_set(manifest, card, origin, source, seed, cache)
+    return new_test_set(read, card, source, seed)
 
 
 def _list_present(list_micrographs: Callable[[], pd.DataFrame], needed: pd.Series) -> pd.DataFrame:

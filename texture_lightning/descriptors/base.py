@@ -1,5 +1,9 @@
 """What every descriptor shares: input checks, batching, names and the cache key."""
 
+import secrets
+import sys
+from copy import copy
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,8 +29,17 @@ class Descriptor(TransformerMixin, BaseEstimator):
     learns: ClassVar[bool] = False
     """Whether `fit` learns from the tiles, and so must see training data only."""
 
+    _source_key: ClassVar[str] = ""
+
     _batch_pixels: ClassVar[int] = 2**16
     """About how many pixels `_describe` gets at once, unless a single tile has more."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Editing a descriptor changes its cache key. A notebook's class has no file to tell by.
+        file = Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
+        source = file.read_bytes() if file.is_file() else secrets.token_bytes()
+        cls._source_key = content_key(cls._source_key, cls.__qualname__, source)
 
     def fit(self, tiles: Tiles, y: Any = None) -> Self:
         """Check the settings. Only a descriptor that `learns` needs this call."""
@@ -60,14 +73,23 @@ class Descriptor(TransformerMixin, BaseEstimator):
         return np.array(self._feature_names(), dtype=object)
 
     def cache_key(self) -> str:
-        """Return a hash of the class, the settings that change the result, and what was learned."""
+        """Return a hash of the source, the settings that change the result, and what was learned."""
         settings = {
             name: np.asarray(value).tolist()  # a list and a tuple mean the same
             for name, value in self.get_params(deep=False).items()
             if name != "device"
         }
-        learned = [value for name, value in sorted(vars(self).items()) if name.endswith("_")]
-        return content_key(type(self).__module__, type(self).__qualname__, settings, *learned)
+        return content_key(self._source_key, settings, *self.learned().values())
+
+    def learned(self) -> dict[str, Any]:
+        """Return what `fit` learned: the attributes that end in an underscore."""
+        return {name: value for name, value in sorted(vars(self).items()) if name.endswith("_")}
+
+    def with_learned(self, learned: dict[str, Any]) -> Self:
+        """Return a copy that has learned what another's `learned` gave."""
+        fitted = copy(self)
+        vars(fitted).update(learned)
+        return fitted
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,12 +1,14 @@
-"""Features of a set's tiles: cached by micrograph, batched across them, divided among ranks."""
+"""Features of an image set's tiles: cached by micrograph, batched, and divided among ranks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from texture_lightning.console import progress
+from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.cache import content_key
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import to_grey
@@ -40,7 +42,7 @@ def grey_tiles(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def fitted_on(descriptor: Descriptor, images: ImageSet, ids: np.ndarray, seed: int) -> Descriptor:
-    """Check a descriptor against an image set, and fit a copy to a sample of `ids` if it learns."""
+    """Check a descriptor against the images, and fit a copy to a sample of `ids` if it learns."""
     smallest = int(images.shapes.min(axis=1).argmin())
     try:
         descriptor.check(grey_tiles(images.tiles_of(smallest)[:1]))
@@ -52,43 +54,40 @@ def fitted_on(descriptor: Descriptor, images: ImageSet, ids: np.ndarray, seed: i
     return clone(descriptor).fit(grey_tiles([images.tile(tile_id) for tile_id in sample]))
 
 
-def descriptor_extractor(descriptor: Descriptor, keep: bool = True) -> Extractor:
-    """Wrap a descriptor, which is already fitted if it learns."""
-    keys = [descriptor.cache_key()] if keep else []
+def descriptor_extractor(descriptor: Descriptor) -> Extractor:
+    """Wrap a fitted descriptor. What depends on one fold's dictionary isn't worth caching."""
+    keys = [] if descriptor.learns else [descriptor.cache_key()]
     return Extractor(
         type(descriptor).__name__, keys, lambda tiles: [descriptor.transform(grey_tiles(tiles))]
     )
 
 
-def extract(images: ImageSet, extractor: Extractor, ids: np.ndarray) -> np.ndarray:
-    """Return one row of features for each of the ascending tile `ids`."""
-    return extract_pooled(images, extractor, ids, np.arange(len(ids)))
-
-
-def extract_pooled(
-    images: ImageSet, extractor: Extractor, ids: np.ndarray, rows: np.ndarray
+def extract(
+    images: ImageSet, extractor: Extractor, ids: np.ndarray, runs: np.ndarray | None = None
 ) -> np.ndarray:
-    """Like `extract`, but average each run of one micrograph's tiles that share a row number."""
+    """Return a row of features for each of the ascending tile `ids`.
+
+    Args:
+        images: The tiles.
+        extractor: What to compute.
+        ids: Which tiles.
+        runs: A number for each tile. Those of a micrograph that share one get a single, mean row,
+            so that all tiles' features are never in memory at once.
+    """
     tiles = images.table.iloc[ids]
-    places = tiles.groupby("micrograph").indices
-    numbers = tiles["tile"].to_numpy()
+    places, numbers = tiles.groupby("micrograph").indices, tiles["tile"].to_numpy()
+    weights = pd.DataFrame({"valid": tiles["valid"].to_numpy(), "run": runs})
+    averaged = runs is not None and len(np.unique(runs)) < len(ids)
 
     def work(micrographs: Sequence[int]) -> list[np.ndarray]:
         found = {}
         for micrograph, features in _features(images, extractor, micrographs):
             own = places[micrograph]
-            found[micrograph] = average_runs(features[numbers[own]], rows[own])
+            rows = features[numbers[own]]
+            found[micrograph] = average_tiles(rows, weights.iloc[own], "run") if averaged else rows
         return [found[micrograph] for micrograph in micrographs]
 
     return np.concatenate(divide(list(places), work))
-
-
-def average_runs(features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Average consecutive features that share a row number."""
-    _, starts, counts = np.unique(rows, return_index=True, return_counts=True)
-    if len(starts) == len(rows):
-        return features
-    return (np.add.reduceat(features, starts) / counts[:, None]).astype(features.dtype)
 
 
 def _features(

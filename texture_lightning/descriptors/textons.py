@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_limits
 
+from texture_lightning.data.cache import content_key
 from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve
 from texture_lightning.descriptors.grey import mean_and_deviation
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
@@ -86,7 +87,9 @@ class Textons(TorchDescriptor):
         return 2 * _RADIUS + 1
 
     def _feature_names(self) -> list[str]:
-        return [f"textons_{index}" for index in range(self.textons)]
+        # Columns of different dictionaries don't correspond, so they mustn't share names.
+        tag = f"_{content_key(self.textons_)[:6]}" if hasattr(self, "textons_") else ""
+        return [f"textons{tag}_{index}" for index in range(self.textons)]
 
     def _describe(self, stack: np.ndarray) -> np.ndarray:
         moments = mean_and_deviation(stack)

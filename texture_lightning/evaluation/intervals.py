@@ -15,7 +15,7 @@ def interval(metric: str, estimate: Estimate) -> tuple[float, float]:
         return NO_INTERVAL
     if metric == "mae":
         return _positive_interval(value, replicates)
-    if metric == "r2":
+    if metric in ("r2", "r2_linear"):
         least, most = _positive_interval(1 - value, 1 - replicates)
         return 1 - most, 1 - least
     return _share_interval(estimate)

@@ -66,11 +66,16 @@ def _numeric_metrics(rows: pd.DataFrame, blocks: np.ndarray, n_blocks: int, task
     def total(weights: np.ndarray | None) -> np.ndarray:
         return _all_then_without_each(blocks, n_blocks, weights=weights)[:, 0]
 
-    truth, predicted = task.encode(rows["target"]), task.encode(rows["prediction"])
-    centred, count, everything = truth - truth.mean(), total(None), np.ones(len(rows), bool)
-    spread = total(centred**2) - total(centred) ** 2 / count
-    spread[spread <= 1e-12 * np.square(truth).sum()] = np.nan
-    yield ("r2", ""), 1 - total((truth - predicted) ** 2) / spread, everything
+    def r2(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        centred = truth - truth.mean()
+        spread = total(centred**2) - total(centred) ** 2 / count
+        spread[spread <= 1e-12 * np.square(truth).sum()] = np.nan
+        return 1 - total((truth - predicted) ** 2) / spread
+
+    count, everything = total(None), np.ones(len(rows), bool)
+    yield ("r2", ""), r2(task.encode(rows["target"]), task.encode(rows["prediction"])), everything
+    if task.log_target:
+        yield ("r2_linear", ""), r2(*rows[["target", "prediction"]].to_numpy(float).T), everything
     yield ("mae", ""), total((rows["target"] - rows["prediction"]).abs()) / count, everything
 
 

@@ -5,11 +5,12 @@ import numpy as np
 _RANK_TOLERANCE = 1e-4  # on singular values of standardised features, as in scikit-learn
 
 
-def lda_log_odds(features: np.ndarray, labels: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """Return each query's log posterior for each class, up to a constant."""
-    means, whitening, counts = _fit(features, labels)
+def lda_log_odds(
+    queries: np.ndarray, means: np.ndarray, whitening: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Return each query's log posterior for each class, up to a constant, after `fit_lda`."""
     distances = _squared_distances(queries @ whitening, means @ whitening)
-    return np.log(counts) - (len(labels) - len(counts)) * distances / 2
+    return np.log(counts) - (counts.sum() - len(counts)) * distances / 2
 
 
 def lda_leave_one_out(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -18,7 +19,7 @@ def lda_leave_one_out(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     Dropping a row changes the scatter matrix by rank one, so Sherman and Morrison's formula
     updates every distance without a refit.
     """
-    means, whitening, counts = _fit(features, labels)
+    means, whitening, counts = fit_lda(features, labels)
     points, centres = features @ whitening, means @ whitening
     own = labels[:, None] == np.arange(len(counts))
     residuals = points - centres[labels]
@@ -32,7 +33,7 @@ def lda_leave_one_out(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.log(counts - own) - (len(labels) - 1 - len(counts)) * distances / 2
 
 
-def _fit(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def fit_lda(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return class means, a map that whitens the scatter within its range, and class sizes."""
     features, counts = features.astype(float), np.bincount(labels)
     means = np.stack([features[labels == label].mean(axis=0) for label in range(len(counts))])

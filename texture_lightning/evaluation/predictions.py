@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.splitting.groups import Level, groups_at
 from texture_lightning.data.task import Task
 
@@ -60,7 +61,7 @@ def prediction_table(
     rows = tiles.iloc[ids].assign(group=groups[ids], id=ids).astype({"tile": "Int64"})
     values = outputs.values
     if held_out != "tile":
-        means = pd.DataFrame(values).groupby(rows["micrograph"].to_numpy(), sort=False).mean()
+        means = average_tiles(values, rows)
         whole = rows.drop_duplicates("micrograph").assign(tile=pd.NA).astype({"tile": "Int64"})
         rows, values = pd.concat([whole, rows]), np.concatenate([means, values])
     rows = rows.reset_index(drop=True)
@@ -80,11 +81,6 @@ def prediction_table(
     return table
 
 
-def saved_columns(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Return a prediction table as `predictions.csv` holds it."""
-    return predictions.drop(columns=["group", "id"])
-
-
 def headline_unit(held_out: str) -> Level:
     """Return what the leading score counts."""
     return "tile" if held_out == "tile" else "micrograph"
@@ -100,12 +96,16 @@ def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
     keys = ["repeat", "specimen"]
     pure = micrographs[micrographs.groupby(keys)["target"].transform("nunique") == 1]
     first = pure.drop_duplicates(keys)[[*keys, "target", "group"]].reset_index(drop=True)
-    means = member_values(pure, task).groupby([pure[key] for key in keys], sort=False).mean()
-    return pd.concat([first, to_predictions(Outputs(means.to_numpy()), task)], axis=1)
+    return pd.concat([first, average_micrographs(pure, keys, task).reset_index(drop=True)], axis=1)
 
 
-def member_values(rows: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """Return what is averaged over a specimen's micrographs: probabilities, or modelled values."""
+def average_micrographs(
+    rows: pd.DataFrame, keys: list[str], task: Task, margin: float = np.nan
+) -> pd.DataFrame:
+    """Return a prediction for each group of `keys`, from mean probabilities or modelled values."""
     if task.numeric:
-        return pd.DataFrame(task.encode(rows["prediction"]), index=rows.index)
-    return rows[task.probability_columns]
+        values = pd.DataFrame(task.encode(rows["prediction"]), index=rows.index)
+    else:
+        values = rows[task.probability_columns]
+    means = values.groupby([rows[key] for key in keys], sort=False).mean()
+    return to_predictions(Outputs(means.to_numpy(), margin=margin), task).set_index(means.index)

@@ -1,5 +1,7 @@
 """From a prediction table to the results table, and to comparisons between its methods."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -36,6 +38,16 @@ def headlines(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     return results[leading & (results["metric"] == metric)]
 
 
+def headline_score(predictions: pd.DataFrame, task: Task) -> dict[str, Any]:
+    """Return one method's leading row of results at its first level, with the score of `chance`."""
+    level, metric = predictions["held_out"].iloc[0], headline_metric(task)
+    rows = rows_of(predictions[predictions["held_out"] == level], headline_unit(level), task)
+    found = estimates(rows, task)[metric, ""]
+    figures = found.value, *interval(metric, found), chance(rows, task)
+    values = dict(zip(("value", "low", "high", "chance"), map(float, figures), strict=True))
+    return values | {"metric": metric, "held_out": level}
+
+
 def paired_difference(
     first: pd.DataFrame, second: pd.DataFrame, task: Task
 ) -> tuple[float, float, float]:
@@ -49,9 +61,9 @@ def paired_difference(
     return lead, *symmetric_interval(lead, one.replicates - other.replicates)
 
 
-def chance(rows: pd.DataFrame) -> float:
-    """Return the largest class's share."""
-    return float(rows["target"].value_counts(normalize=True).max())
+def chance(rows: pd.DataFrame, task: Task) -> float:
+    """Return the headline score of guessing: the largest class's share, or an R² of 0."""
+    return 0.0 if task.numeric else float(rows["target"].value_counts(normalize=True).max())
 
 
 def permutation_p_value(rows: pd.DataFrame, task: Task, held_out: Level, seed: int = 0) -> float:

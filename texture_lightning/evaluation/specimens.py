@@ -4,16 +4,15 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.task import Task
-from texture_lightning.evaluation.predictions import Outputs, member_values, to_predictions
+from texture_lightning.evaluation.predictions import average_micrographs
 
 
 def specimen_table(predictions: pd.DataFrame, task: Task, margin: float) -> pd.DataFrame:
     """Return the rows of `specimens.csv`. A specimen with no readable image gets no verdict."""
     named = predictions[predictions["specimen"] != ""]
     read = named[named["error"] == ""]
-    means = member_values(read, task).groupby(read["specimen"]).mean()
     # A specimen's micrographs share most of their error, so their mean gets no narrower margin.
-    table = to_predictions(Outputs(means.to_numpy(), margin=margin), task).set_index(means.index)
+    table = average_micrographs(read, ["specimen"], task, margin)
     groups = read.groupby("specimen")
     if task.numeric:
         table["spread"] = groups["prediction"].std()

@@ -10,17 +10,11 @@ import pandas as pd
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
+from texture_lightning.evaluation.cross_validation import CrossValidation
 from texture_lightning.evaluation.predictions import headline_unit, rows_of
 from texture_lightning.evaluation.scores import headline_metric, headlines, paired_difference, score
 
-
-@dataclass(frozen=True)
-class MethodRun:
-    """A method's prediction table, its run time, and rows of tile id, x and y from t-SNE."""
-
-    predictions: pd.DataFrame
-    seconds: float
-    embedding: np.ndarray
+RECOMMENDED = "recommended"
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Comparison:
 
     images: ImageSet
     task: Task
-    runs: dict[str, MethodRun]
+    runs: dict[str, CrossValidation]
     failures: dict[str, str]
     notes: list[str]
     settings: dict[str, Any]
@@ -84,8 +78,32 @@ class Comparison:
     def best(self) -> str:
         return self.ranking["method"][0]
 
+    @cached_property
+    def saved(self) -> str:
+        """The method asked for, or else the recommended one unless another is clearly ahead."""
+        if self.settings["final"] in self.runs:
+            return self.settings["final"]
+        if RECOMMENDED not in self.runs:
+            return self.best
+        usual = self.rows(RECOMMENDED)
+        level = usual["held_out"].iloc[0]
+        for name in self.ranking["method"]:
+            if paired_difference(self.rows(name, level), usual, self.task)[1] > 0:
+                return name
+        return RECOMMENDED
+
+    @property
+    def failure_message(self) -> str:
+        """Which methods failed, and why."""
+        return describe_failures(self.failures)
+
     def rows(self, method: str, level: Level | None = None) -> pd.DataFrame:
         """Return the rows behind a method's headline, by default at its strictest level."""
         table = self.runs[method].predictions
         level = level or table["held_out"].iloc[0]
         return rows_of(table[table["held_out"] == level], headline_unit(level), self.task)
+
+
+def describe_failures(failures: dict[str, str]) -> str:
+    """Say which methods failed, and why."""
+    return "\n".join(f"Method {name} failed. {cause}" for name, cause in failures.items())

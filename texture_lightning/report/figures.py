@@ -16,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 
 from texture_lightning.data.task import Task
 
-MAX_EMBEDDED = 300
 _MAX_LEGEND_ENTRIES = 12
 _MAX_LABEL = 28
 
@@ -93,13 +92,10 @@ def parity_figure(rows: pd.DataFrame, task: Task) -> Figure:
     return figure
 
 
-def spread_sample(count: int, limit: int = MAX_EMBEDDED) -> np.ndarray:
-    """Return up to `limit` positions, in order and the same each time."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:limit])
-
-
 def embed(features: np.ndarray) -> np.ndarray:
     """Lay standardised features out in two dimensions with t-SNE."""
+    if not features.size:
+        return np.zeros((len(features), 2))
     points = StandardScaler().fit_transform(features.astype(float))
     points = points[:, points.std(axis=0) > 0.5]  # constant features would fill PCA with noise
     if len(points) < 5 or points.shape[1] <= 2:

@@ -4,14 +4,24 @@ from typing import Any
 
 import numpy as np
 
-METRIC_NAMES = {
+from texture_lightning.data.task import Task
+
+_METRIC_NAMES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "macro_f1": "Macro-F1",
     "auroc": "AUROC",
     "r2": "R²",
+    "r2_linear": "R² without logarithms",
     "mae": "MAE",
 }
+
+
+def metric_name(metric: str, task: Task) -> str:
+    """Name a metric, with the scale or the unit that it is in."""
+    if metric == "r2" and task.log_target:
+        return "R² of logarithms"
+    return _METRIC_NAMES[metric] + (f" in {task.unit}" if metric == "mae" and task.unit else "")
 
 
 def number(value: float, metric: str) -> str:

@@ -10,23 +10,23 @@ from texture_lightning.data.task import Task
 from texture_lightning.report.figures import colours, label
 
 _MAX_SIDE = 1000
-Corners = list[tuple[int, int]]
+Corners = np.ndarray  # (tiles, 2): top and left
 
 
 def tile_map(
     image: np.ndarray, corners: Corners, side: int, values: np.ndarray, task: Task
 ) -> Figure:
     """Tint each tile by its class, with each class's area share, or by its value."""
+    grid = _mosaic(values[:, None, None], corners, side, image.shape)
+    extent, tiled = (0, image.shape[1], image.shape[0], 0), ~np.isnan(grid[..., 0])
     if task.numeric:
         figure, axes = _micrograph(image, "Value of each tile")
-        grid, extent = _mosaic(task.decode(values)[:, :, None], corners, side)
-        figure.colorbar(axes.imshow(grid, extent=extent, alpha=0.45, interpolation="nearest"))
+        figure.colorbar(axes.imshow(task.decode(grid[..., 0]), extent=extent, alpha=0.45))
         return figure
     figure, axes = _micrograph(image, "Class of each tile, and share of the tiled area")
-    labels, palette = values.argmax(axis=1), colours(task.n_outputs)
-    grid, extent = _mosaic(labels[:, None, None], corners, side)
-    axes.imshow(palette[grid], extent=extent, alpha=0.35, interpolation="nearest")
-    shares = np.bincount(labels, minlength=task.n_outputs) / len(labels)
+    labels, palette = grid.argmax(axis=2), colours(task.n_outputs)
+    axes.imshow(np.dstack([palette[labels, :3], 0.35 * tiled]), extent=extent)
+    shares = np.bincount(labels[tiled], minlength=task.n_outputs) / tiled.sum()
     keys = [
         Patch(color=colour, label=f"{share:.0%} {label(name)}")
         for name, share, colour in zip(task.class_names, shares, palette, strict=True)
@@ -40,8 +40,9 @@ def evidence_map(
 ) -> Figure:
     """Show in red what speaks for `claim`, and in blue what speaks against it."""
     figure, axes = _micrograph(image, f"Evidence for {label(claim)} (red) and against (blue)")
-    grid, extent = _mosaic(evidence, corners, side)
-    grid = cv2.GaussianBlur(grid, (0, 0), 1)
+    smooth = np.stack([cv2.GaussianBlur(own, (0, 0), 1) for own in evidence])
+    grid = np.nan_to_num(_mosaic(smooth[..., None], corners, side, image.shape)[..., 0])
+    extent = 0, image.shape[1], image.shape[0], 0
     grid = (grid / (np.quantile(np.abs(grid), 0.98) or 1)).clip(-1, 1)
     tint = np.where(grid[..., None] > 0, (0.9, 0.1, 0.1), (0.1, 0.3, 0.9))
     axes.imshow(np.dstack([tint, 0.6 * np.abs(grid)]), extent=extent, interpolation="bilinear")
@@ -59,11 +60,15 @@ def _micrograph(image: np.ndarray, title: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _mosaic(
-    patches: np.ndarray, corners: Corners, side: int
-) -> tuple[np.ndarray, tuple[int, int, int, int]]:
-    """Join one (height, width) patch a tile into a grid, and say where it lies on the image."""
-    (top, left), (bottom, right) = corners[0], corners[-1]
-    rows = patches.reshape((bottom - top) // side + 1, -1, *patches.shape[1:])
-    grid = np.concatenate([np.concatenate(row, axis=1) for row in rows])
-    return grid, (left, right + side, bottom + side, top)
+def _mosaic(patches: np.ndarray, corners: Corners, side: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Lay (tiles, height, width, channels) patches on the image. Where none lies, it is NaN."""
+    factor = min(1, _MAX_SIDE / max(shape[:2]))
+    rows, columns, cell = (max(1, round(length * factor)) for length in (*shape[:2], side))
+    total = np.zeros((rows + cell, columns + cell, patches.shape[3]), np.float32)
+    count = np.zeros_like(total[..., :1])
+    for patch, (top, left) in zip(patches, (corners * factor).round().astype(int), strict=True):
+        own = np.s_[top : top + cell, left : left + cell]
+        picks = np.arange(cell) * len(patch) // cell
+        total[own] += patch[picks][:, picks]
+        count[own] += 1
+    return (total / np.where(count, count, np.nan))[:rows, :columns]

@@ -13,10 +13,9 @@ from texture_lightning.console import progress
 from texture_lightning.data.names import natural_key
 from texture_lightning.data.summary import describe_tiles
 from texture_lightning.evaluation.scores import chance, headline_metric, headlines
-from texture_lightning.files import atomic_path
 from texture_lightning.report import pictures, wording
 from texture_lightning.report.comparison import Comparison
-from texture_lightning.report.formats import METRIC_NAMES, basis, number, with_interval
+from texture_lightning.report.formats import basis, metric_name, number, with_interval
 
 _PACKAGES = ("texture-lightning", "torch", "lightning", "timm", "scikit-learn", "numpy")
 
@@ -26,21 +25,23 @@ def write_page(comparison: Comparison, path: Path) -> None:
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )
-    task, level, best = comparison.task, comparison.levels[0], comparison.best
-    rows = comparison.rows(best)
-    ordered = dict.fromkeys([*comparison.ranking["method"], *comparison.runs])
+    task, level, saved = comparison.task, comparison.levels[0], comparison.saved
+    rows = comparison.rows(saved)
+    ordered = dict.fromkeys([saved, *comparison.ranking["method"], *comparison.runs])
     page = environment.get_template("report.html").render(
         verdict=wording.verdict(comparison),
-        notes=[note for note in comparison.notes if note not in wording.verdict(comparison)],
+        notes=[
+            note for note in wording.notes(comparison) if note not in wording.verdict(comparison)
+        ],
         failures=comparison.failures,
-        best=best,
+        saved=saved,
         level=level,
         levels=comparison.levels,
-        metric=METRIC_NAMES[headline_metric(task)],
-        second_metric=METRIC_NAMES[_second_metric(comparison)],
+        metric=metric_name(headline_metric(task), task),
+        second_metric=metric_name(_second_metric(comparison), task),
         basis=basis(comparison.ranking.iloc[0]),
-        chance=0 if task.numeric else chance(rows),
-        chance_sentence=wording.chance_sentence(rows, task, level, best),
+        chance=chance(rows, task),
+        chance_sentence=wording.chance_sentence(rows, task, rows["held_out"].iloc[0]),
         ranking=_ranking(comparison),
         gap_sentence=wording.gap_sentence(comparison),
         by_level=_by_level(comparison, list(ordered)),
@@ -57,8 +58,7 @@ def write_page(comparison: Comparison, path: Path) -> None:
         versions={"Python": platform.python_version()}
         | {name: version(name) for name in _PACKAGES},
     )
-    with atomic_path(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _second_metric(comparison: Comparison) -> str:
@@ -111,8 +111,8 @@ def _by_level(comparison: Comparison, methods: list[str]) -> dict[str, list[str]
 
 def _by_class(comparison: Comparison) -> dict[str, list[str]]:
     own = comparison.results[
-        (comparison.results["method"] == comparison.best)
-        & (comparison.results["held_out"] == comparison.levels[0])
+        (comparison.results["method"] == comparison.saved)
+        & (comparison.results["held_out"] == comparison.rows(comparison.saved)["held_out"].iloc[0])
     ]
     precision, recall = (
         headlines(own, name).set_index("class") for name in ("precision", "recall")
@@ -126,7 +126,7 @@ def _by_class(comparison: Comparison) -> dict[str, list[str]]:
 
 
 def _specimens(comparison: Comparison) -> list[dict[str, Any]]:
-    rows, numeric = comparison.rows(comparison.best), comparison.task.numeric
+    rows, numeric = comparison.rows(comparison.saved), comparison.task.numeric
     tested = dict(list(rows.groupby("specimen")))
     specimens = []
     for name, own in comparison.images.manifest.groupby("specimen"):

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from texture_lightning.data.cache import content_key
 from texture_lightning.data.names import natural_key
 from texture_lightning.report import figures
 from texture_lightning.report.comparison import Comparison
@@ -33,8 +34,8 @@ def sample_tiles(comparison: Comparison) -> dict[str, list[dict[str, str]]]:
 
 
 def worst_mistakes(comparison: Comparison) -> list[dict[str, Any]]:
-    """Return the micrographs that the best method got most wrong."""
-    task, rows = comparison.task, comparison.rows(comparison.best)
+    """Return the micrographs that the saved model got most wrong."""
+    task, rows = comparison.task, comparison.rows(comparison.saved)
     truth = task.encode(rows["target"])
     if task.numeric:
         badness = np.abs(task.encode(rows["prediction"]) - truth)
@@ -57,11 +58,13 @@ def worst_mistakes(comparison: Comparison) -> list[dict[str, Any]]:
 
 def method_figures(comparison: Comparison, method: str) -> dict[str, str]:
     """Return a method's confusion matrix and ROC curves, or parity plot, and its t-SNE plots."""
-    task, embedding = comparison.task, comparison.runs[method].embedding
+    task, run = comparison.task, comparison.runs[method]
     drawn = figures.outcome_figures(comparison.rows(method), task)
-    if len(embedding):
-        tiles: pd.DataFrame = comparison.images.table.iloc[embedding[:, 0].astype(int)]
-        points, by = embedding[:, 1:], "value" if task.numeric else "class"
+    if run.sample_features.size:
+        tiles: pd.DataFrame = comparison.images.table.iloc[run.sample_ids]
+        key = content_key("t-SNE", run.sample_features)
+        points = comparison.images.cache.fetch(key, lambda: figures.embed(run.sample_features))
+        by = "value" if task.numeric else "class"
         drawn[f"t-SNE by {by}"] = figures.embedding_figure(
             points, tiles["target"], task.class_names, by
         )

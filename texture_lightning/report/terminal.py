@@ -9,7 +9,9 @@ from rich.table import Table
 
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.scores import headline_metric, headlines
-from texture_lightning.report.formats import METRIC_NAMES, basis, number, with_interval
+from texture_lightning.report import wording
+from texture_lightning.report.comparison import Comparison
+from texture_lightning.report.formats import basis, metric_name, number, with_interval
 
 _PARTS = {"val": "Validation", "test": "Test"}
 
@@ -18,11 +20,14 @@ def results_table(results: pd.DataFrame, task: Task) -> str:
     """Set the methods of one level and split side by side."""
     metric = headline_metric(task)
     others = ["mae"] if task.numeric else ["macro_f1", "auroc"]
+    others += ["r2_linear"] * task.log_target
     leading = headlines(results, metric)
     first = leading.iloc[0]
     title = f"{_PARTS[first['split']]}, {first['held_out']}s held out: {basis(first)}"
-    table = Table("Method", f"{METRIC_NAMES[metric]} (95% interval)", title=title, box=box.SIMPLE)
-    columns = {METRIC_NAMES[name]: headlines(results, name) for name in others}
+    table = Table(
+        "Method", f"{metric_name(metric, task)} (95% interval)", title=title, box=box.SIMPLE
+    )
+    columns = {metric_name(name, task): headlines(results, name) for name in others}
     if first["unit"] != "tile":
         columns["On tiles"] = results[(results["unit"] == "tile") & (results["metric"] == metric)]
     for name in columns:
@@ -41,3 +46,12 @@ def results_table(results: pd.DataFrame, task: Task) -> str:
     )
     console.print(table)
     return text.getvalue().rstrip()
+
+
+def comparison_summary(comparison: Comparison) -> str:
+    """Return each level's table, strictest first, then the notes and the verdict."""
+    results, verdict = comparison.results, wording.verdict(comparison)
+    levels = (results[results["held_out"] == level] for level in comparison.levels)
+    tables = [results_table(own, comparison.task) for own in levels]
+    notes = [note for note in wording.notes(comparison) if note not in verdict]
+    return "\n".join([*tables, *notes, wording.gap_sentence(comparison), " ".join(verdict)])

@@ -1,1 +1,1 @@
-"""The commands beside fit, validate and test: typed functions that also work from Python."""
+"""The Python API: one typed function for each command."""

@@ -1,72 +1,88 @@
 """`compare`: many methods on the same folds, one report, and a final model."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-import yaml
+import lightning
+import torch
 from lightning.pytorch import Trainer
 
-from texture_lightning.arguments import DEFAULT_DATA
 from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.stopping import Patience
+from texture_lightning.checkpoint.card import ModelCard
+from texture_lightning.checkpoint.file import model_entries, write_checkpoint
+from texture_lightning.checkpoint.settings import Settings
 from texture_lightning.console import log
 from texture_lightning.data.labelled import LabelledImages
-from texture_lightning.data.splitting.groups import usable_at
-from texture_lightning.data.tables.write import write_csv
+from texture_lightning.data.splitting.plan import Plan
 from texture_lightning.datamodules import MicrographDataModule
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.confounders import find_confounders
-from texture_lightning.evaluation.predictions import saved_columns
-from texture_lightning.files import atomic_path, set_aside
-from texture_lightning.hardware import keep_freed_memory
-from texture_lightning.module import TextureModule
-from texture_lightning.report.comparison import Comparison, MethodRun
+from texture_lightning.evaluation.cross_validation import CrossValidation, cross_validate
+from texture_lightning.evaluation.scores import headline_score
+from texture_lightning.files import write_yaml
+from texture_lightning.hardware import choose_device, named_precision
+from texture_lightning.methods.base import Method
+from texture_lightning.methods.catalogue import build_method
+from texture_lightning.methods.descriptor import DescriptorMethod
+from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.outputs import Output
+from texture_lightning.report.comparison import Comparison, describe_failures
 from texture_lightning.report.page import write_page
-from texture_lightning.report.terminal import results_table
-from texture_lightning.report.wording import gap_sentence, verdict
-from texture_lightning.training import quieten_lightning
-from texture_lightning.workflows.comparison.descriptor_runner import DescriptorRunner
-from texture_lightning.workflows.comparison.methods import (
-    RECOMMENDED,
-    Method,
-    Options,
-    choose_methods,
-    is_network,
-)
-from texture_lightning.workflows.comparison.network_runner import NetworkRunner
-from texture_lightning.workflows.comparison.plan import Plan
-from texture_lightning.workflows.comparison.running import Runner, run_method
-from texture_lightning.workflows.parsing import checked_options, names_in, run_command
+from texture_lightning.report.tables import TABLES, write_tables
+from texture_lightning.report.terminal import comparison_summary
+from texture_lightning.workflows.options import Data, Options, checked_options, make_datamodule
+from texture_lightning.workflows.parser import names_in
+from texture_lightning.workflows.rows import Row, Section, candidates, choose_rows
+from texture_lightning.workflows.run import Run
+from texture_lightning.workflows.trainer import TRAINER_DEFAULTS, make_trainer, quiet_lightning
+from texture_lightning.workflows.tuning import Tuned
 
-_FILES = ("predictions.csv", "results.csv", "report.html", "config.yaml", "final.ckpt")
+_FINAL = "final.ckpt"
+_FILES = (*TABLES, "report.html", "config.yaml", _FINAL)
+_ONE_QUIET_PROCESS: Options = {
+    **dict.fromkeys(("plugins", "callbacks")),
+    **{"devices": 1, "num_nodes": 1, "strategy": "auto"},
+    **{"logger": False, "enable_progress_bar": False, "fast_dev_run": False},
+}
 
 
+@dataclass(frozen=True)
+class ComparisonRun(Run):
+    """A `Run` whose `comparison` has the ranking, the saved method's name and any failures."""
+
+    comparison: Comparison = field(kw_only=True, repr=False)
+
+
+@quiet_lightning()
 def compare(
-    data: MicrographDataModule,
-    out: Path = Path("results"),
-    methods: dict[str, Method] | None = None,
-    only: str = "",
+    data: Data,
+    out: str | Path = "results",
+    methods: dict[str, Row] | None = None,
+    only: str | Sequence[str] = "",
+    final: str | None = None,
     folds: int = 5,
     repeats: int = 2,
     train_per_class: int | None = None,
     seed_everything: int = 0,
-    model: Options | None = None,
-    trainer: Options | None = None,
-    early_stopping: Options | None = None,
-    baselines: Options | None = None,
-) -> Comparison:
-    """Cross-validate many methods on the same folds, and write one report.
+    model: Section | None = None,
+    trainer: Section | None = None,
+    early_stopping: Section | None = None,
+    baselines: Section | None = None,
+) -> ComparisonRun:
+    """Cross-validate many methods on the same folds, save one of them, and write one report.
 
     Args:
-        data: The data set. Give your own folder with --data.root, and a table with
-            --data.table; '--data.help Folder' lists the rest.
+        data: A folder, a table, a datamodule, or a config's `data` section.
         out: The folder to write. Earlier results in it move to a subfolder.
         methods: Named methods; without them, the baselines, descriptors and default model.
-        only: Comma-separated names of the methods to run.
+        only: The names of the methods to run, comma-separated.
+        final: The method to save as final.ckpt. If not given, it is the recommended model
+            unless another is clearly ahead.
         folds: Folds in a repeat. Up to twelve specimens are left out one at a time instead.
-        repeats: How often the folds are dealt anew.
+        repeats: How often the folds are assigned anew.
         train_per_class: Train on only this many micrographs of each class.
         seed_everything: Seeds the folds and every method.
         model: As for fit. Adds a row for this model.
@@ -76,107 +92,136 @@ def compare(
     """
     if folds < 2 or repeats < 1 or (train_per_class is not None and train_per_class < 1):
         raise InputError("Use --folds 2 or more, and --repeats and --train_per_class 1 or more.")
-    if data.seed is None:
-        data = replace(data, seed=seed_everything)
-    for cls, options in ((Trainer, trainer), (Patience, early_stopping), (Baselines, baselines)):
-        checked_options(cls, options or {})
-    chosen = choose_methods(methods, _changed(model), baselines or {}, names_in(only))
-    runners: dict[str, Runner] = {
-        name: NetworkRunner(method, data, trainer or {}, early_stopping or {})
-        if is_network(method)
-        else DescriptorRunner(method)
-        for name, method in chosen.items()
-    }
-    final = runners.get(RECOMMENDED)
-    images, task = data.tiles()
+    source = make_datamodule(data)
+    if source.seed is None:
+        source = replace(source, seed=seed_everything)
+    checked_options(Baselines, baselines)
+    defaults, given = asdict(ModelSettings()), checked_options(ModelSettings, model)[0]
+    changed = {key: value for key, value in given.items() if value != defaults[key]}
+    rows = choose_rows(methods, changed, baselines or {}, names_in(only))
+    if final is not None and final not in rows:
+        raise InputError(f"--final is {final!r}. Choose from {', '.join(rows)}.")
+    builders = _builders(rows, source, trainer or {}, checked_options(Patience, early_stopping)[1])
+    output = Output(out, _FILES, inputs=[getattr(source, "table", None)])
+
+    images, task = source.tiles()
     if train_per_class and task.numeric:
         raise InputError("The target is a number and has no classes. Drop --train_per_class.")
-    plan = Plan(images.table, data.split_by, folds, repeats, train_per_class, data.effective_seed)
-    pool = usable_at(images.table, plan.levels[0])
-    whole = LabelledImages(
-        images, task, plan.split(plan.levels[0], pool, np.zeros(len(pool))), plan.seed
+    plan = Plan(
+        images.table, source.split_by, folds, repeats, train_per_class, source.effective_seed
     )
-    out.mkdir(parents=True, exist_ok=True)
+    whole = LabelledImages(images, task, plan.everything(), plan.seed)
+    runs, failures = _run_rows(rows, builders, plan, whole)
 
-    runs: dict[str, MethodRun] = {}
-    failures: dict[str, str] = {}
-    for name, method in chosen.items():
+    settings = {"data": source.as_component(), "methods": rows, "final": final, "folds": folds}
+    settings |= {"repeats": repeats, "train_per_class": train_per_class}
+    settings |= {"seed_everything": seed_everything, "trainer": trainer}
+    settings |= {"early_stopping": early_stopping}
+    comparison = Comparison(images, task, runs, failures, _notes(rows, plan, whole), settings)
+    with output.writing() as folder:
+        write_tables(comparison.predictions, comparison.results, folder)
+        write_yaml(settings, folder / "config.yaml")
         try:
-            runs[name] = run_method(name, method, runners.pop(name), plan, whole)
+            if final not in failures:
+                _save_final(*builders[comparison.saved](whole), whole, comparison, folder / _FINAL)
+        except InputError as error:
+            failures[comparison.saved] = f"It was scored, but not saved. {error}"
+        write_page(comparison, folder / "report.html")
+    log.info(comparison_summary(comparison))
+    log.info(f"The report is {output.folder / 'report.html'}")
+    return ComparisonRun.read(output.folder, output.folder / _FINAL, comparison=comparison)
+
+
+_Builder = Callable[[LabelledImages], tuple[ModelSettings, Method]]
+
+
+def _builders(
+    rows: dict[str, Row], source: MicrographDataModule, trainer: Options, stopping: Options
+) -> dict[str, _Builder]:
+    """Check every row now. Each method is built in its turn, as a network's weights are large."""
+
+    def build(
+        settings: dict[str, ModelSettings], options: Options, data: LabelledImages
+    ) -> tuple[ModelSettings, Method]:
+        built = {}
+        for name, own in settings.items():
+            torch.manual_seed(data.seed)
+            method = build_method(own, data.task, data.images.preparation, data.seed)
+            precision = options["precision"] and named_precision(options["precision"])
+            method.run_in(precision, choose_device(options["accelerator"]))
+            built[name] = own, method
+        alone = len(built) == 1 and method.closed_form
+        return own, method if alone else Tuned(built, source, options, stopping)
+
+    def checked_trainer(own: Options) -> Options:
+        options = checked_options(Trainer, TRAINER_DEFAULTS | trainer | own | _ONE_QUIET_PROCESS)[1]
+        make_trainer(options, [])  # hardware that isn't there is refused before any work
+        return options
+
+    shared, builders = checked_trainer({}), {}
+    for name, row in rows.items():
+        settings = {
+            point: ModelSettings(**checked_options(ModelSettings, options)[0])
+            for point, options in candidates(row).items()
+        }
+        options = checked_trainer(row["trainer"]) if "trainer" in row else shared
+        builders[name] = partial(build, settings, options)
+    return builders  # type: ignore[return-value]
+
+
+def _run_rows(
+    rows: dict[str, Row], builders: dict[str, _Builder], plan: Plan, whole: LabelledImages
+) -> tuple[dict[str, CrossValidation], dict[str, str]]:
+    runs, failures = {}, {}
+    for name, row in rows.items():
+        try:
+            folds = plan.folds_at(
+                row.get("levels"), row.get("protocol", "folds"), row.get("repeats")
+            )
+            runs[name] = cross_validate(name, builders[name](whole)[1], whole, folds)
             log.info(f"{name}: done in {runs[name].seconds:.0f} s.")
         except Exception as error:  # whatever stops one method mustn't cost the others
             failures[name] = str(error) if isinstance(error, InputError) else repr(error)
-            log.info(f"{name}: failed.")
+            log.warning(f"{name}: failed. {failures[name]}")
     if not runs:
-        raise InputError(_failure_message(failures))
+        raise InputError(describe_failures(failures))
+    return runs, failures
 
-    settings = {"data": data.as_component(), "methods": chosen, "folds": folds, "repeats": repeats}
-    settings |= {"train_per_class": train_per_class, "seed_everything": seed_everything}
-    settings |= {"trainer": trainer, "early_stopping": early_stopping}
-    notes = [*plan.notes, *find_confounders(images.manifest, task)]
-    if "tile" not in plan.levels and any("protocol" in method for method in chosen.values()):
+
+def _notes(rows: dict[str, Row], plan: Plan, whole: LabelledImages) -> list[str]:
+    manifest = whole.images.manifest
+    notes = [*plan.notes, *find_confounders(manifest, whole.task)]
+    if "tile" not in plan.levels and any("protocol" in row for row in rows.values()):
         notes.append(
             "Tiles weren't held out, so every method used the shared folds, not a protocol."
         )
-    if any(images.manifest["split"]):
+    if any(manifest["split"]):
         notes.append("The ready-made train, val and test folders were pooled.")
-    comparison = Comparison(images, task, runs, failures, notes, settings)
-    _write(comparison, out)
-    if isinstance(final, NetworkRunner) and RECOMMENDED in runs:
-        _save_final(final, whole, comparison, out / "final.ckpt")
-    else:
-        log.info(f"There is no final.ckpt, since no network named {RECOMMENDED} was scored.")
-    _summarise(comparison, out)
-    return comparison
-
-
-def _changed(model: Options | None) -> Options:
-    defaults = checked_options(TextureModule, {})
-    given = checked_options(TextureModule, model or {})
-    return {key: value for key, value in given.items() if value != defaults[key]}
-
-
-def _write(comparison: Comparison, out: Path) -> None:
-    set_aside(out, _FILES)
-    write_csv(saved_columns(comparison.predictions), out / "predictions.csv")
-    write_csv(comparison.results, out / "results.csv")
-    with atomic_path(out / "config.yaml") as scratch:
-        scratch.write_text(yaml.safe_dump(comparison.settings, sort_keys=False))
-    write_page(comparison, out / "report.html")
+    return notes
 
 
 def _save_final(
-    runner: NetworkRunner, whole: LabelledImages, comparison: Comparison, path: Path
+    model: ModelSettings, method: Method, whole: LabelledImages, comparison: Comparison, path: Path
 ) -> None:
-    module, trainer = runner.refit(whole)
-    results: pd.DataFrame = comparison.results
-    module.card.cross_validation = results[results["method"] == RECOMMENDED].to_dict("records")
-    module.settings = {key: comparison.settings[key] for key in ("data", "seed_everything")}
-    module.settings["trainer"] = {
-        "precision": (comparison.settings["trainer"] or {}).get("precision")
+    """Fit the chosen method to all the data, and save it with its cross-validated scores."""
+    card, name, results = ModelCard.of(whole), comparison.saved, comparison.results
+    card.calibrated_on = method.fit(whole)
+    if isinstance(method, Tuned):
+        if method.choice:
+            comparison.notes.append(f"The saved model has {method.choice}.")
+        card, model, method = method.best.card, method.candidates[method.choice], method.best.method
+    card.score = headline_score(comparison.runs[name].predictions, whole.task)
+    card.cross_validation = results[results["method"] == name].to_dict("records")
+    if isinstance(method, DescriptorMethod) and whole.task.numeric:
+        method.set_margin(comparison.rows(name))
+        card.calibrated_on = card.score["held_out"]
+    given = comparison.settings
+    settings: Settings = {
+        "model": asdict(model),
+        "data": given["data"],
+        "seed_everything": given["seed_everything"],
+        "trainer": {"precision": (given["trainer"] or {}).get("precision")},
     }
-    trainer.save_checkpoint(path, weights_only=True)
-
-
-def _summarise(comparison: Comparison, out: Path) -> None:
-    results = comparison.results
-    for level in reversed(comparison.levels):
-        log.info(results_table(results[results["held_out"] == level], comparison.task))
-    sentences = verdict(comparison)
-    notes = [note for note in comparison.notes if note not in sentences]
-    for line in (*notes, gap_sentence(comparison), " ".join(sentences)):
-        log.info(line)
-    log.info(f"The report is {out / 'report.html'}")
-
-
-def _failure_message(failures: dict[str, str]) -> str:
-    return "\n".join(f"Method {name} failed. {cause}" for name, cause in failures.items())
-
-
-def main(arguments: list[str]) -> None:
-    """Run the command, and fail if any method did."""
-    quieten_lightning()
-    keep_freed_memory()
-    comparison = run_command(compare, [arguments[0], *DEFAULT_DATA, *arguments[1:]])
-    if comparison.failures:
-        raise InputError(_failure_message(comparison.failures))
+    entries = {"state_dict": method.cpu().state_dict(prefix="method.")}
+    version = {"pytorch-lightning_version": lightning.__version__}
+    write_checkpoint(model_entries(card, settings) | entries | version, path)

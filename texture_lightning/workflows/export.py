@@ -3,6 +3,8 @@
 import json
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,9 +15,9 @@ from torch import Tensor, nn
 
 from texture_lightning.console import log
 from texture_lightning.errors import InputError
-from texture_lightning.files import atomic_path
+from texture_lightning.methods.network import NetworkMethod
+from texture_lightning.outputs import Output
 from texture_lightning.predictor import Predictor
-from texture_lightning.workflows.parsing import run_command
 
 _TOLERANCE = 1e-3
 
@@ -25,7 +27,7 @@ class _Deployed(nn.Module):
 
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
-        self.network, self.task = predictor.network, predictor.card.task
+        self.network, self.task = predictor.method, predictor.card.task
 
     def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
         values = self.network(tiles)
@@ -34,29 +36,37 @@ class _Deployed(nn.Module):
     def _verdict(self, values: Tensor) -> Tensor:
         if not self.task.numeric:
             return values.softmax(dim=-1)
-        return values.exp() if self.task.log_target else values
+        if self.task.log_target:
+            return values.exp()
+        return values.clamp(min=0) if self.task.non_negative else values
 
 
-def export(ckpt_path: Path, out: Path = Path("model.onnx")) -> None:
+def export(ckpt_path: str | Path, out: str | Path = "model.onnx") -> Path:
     """Write a checkpoint as an ONNX model, after checking that the two agree.
 
     Args:
         ckpt_path: A run's best.ckpt, or the final.ckpt of compare.
-        out: The file to write.
+        out: The file to write. An earlier one moves to a subfolder.
     """
     if not all(map(find_spec, ("onnxscript", "onnxruntime"))):
         raise InputError("export needs more packages: pip install onnx onnxruntime onnxscript")
-    if out.suffix.lower() != ".onnx":
+    if (out := Path(out)).suffix.lower() != ".onnx":
         raise InputError(f"--out is {out}. Name a .onnx file.")
+    output = Output(out.parent, [out.name])
     import onnxruntime
+    from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
     predictor = Predictor(ckpt_path, "cpu", "32-true")
+    if not isinstance(predictor.method, NetworkMethod):
+        raise InputError(
+            f"{ckpt_path} holds a descriptor, which has no ONNX form. Use predict, or save a "
+            "network with compare --final recommended."
+        )
     model, card = _Deployed(predictor).eval(), predictor.card
     side = card.preparation.tile_size or 0
     shape = 3, side, side, 3 if card.preparation.colour else 1
     tiles = torch.from_numpy(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):  # the exporter's notes on its own internals
+    with _quiet_exporter():
         program = torch.onnx.export(
             model,
             (tiles[:2].clone(),),
@@ -67,6 +77,7 @@ def export(ckpt_path: Path, out: Path = Path("model.onnx")) -> None:
             verbose=False,
         )
     assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces name this machine's folders
     program.model.metadata_props.update(
         class_names=json.dumps(card.task.class_names),
         preparation=json.dumps(asdict(card.preparation)),
@@ -78,11 +89,20 @@ def export(ckpt_path: Path, out: Path = Path("model.onnx")) -> None:
             f"The ONNX form of {ckpt_path} disagrees with it, so nothing was written. "
             "Use predict, or train another backbone."
         )
-    with atomic_path(out) as scratch:
-        scratch.write_bytes(content)
+    with output.writing() as folder:
+        (folder / out.name).write_bytes(content)
     log.info(f"Wrote {out}. Its input is uint8 tiles shaped (n, {side}, {side}, {shape[3]}).")
+    return out
 
 
-def main(arguments: list[str]) -> None:
-    """Run the command."""
-    run_command(export, arguments)
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """Hide the exporter's notes on its own internals."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

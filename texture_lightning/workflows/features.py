@@ -1,26 +1,27 @@
 """`features`: descriptors of unlabelled images, as a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.io.options import DataBar, ReadOptions
+from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.preparation import MIN_TILE, Preparation
+from texture_lightning.data.sources import Images, as_sources, is_table, list_images
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.descriptors import by_name
 from texture_lightning.descriptors.extraction import descriptor_extractor, extract, fitted_on
 from texture_lightning.errors import InputError
-from texture_lightning.workflows.parsing import names_in, run_command
-from texture_lightning.workflows.sources import list_images, with_list_of_images
+from texture_lightning.outputs import Output
+from texture_lightning.workflows.parser import names_in
 
 
 def features(
-    images: Path | list[Path],
-    out: Path = Path("features.csv"),
-    descriptors: str = "glcm,lbp,signature",
+    images: Images,
+    out: str | Path | None = "features.csv",
+    descriptors: str | Sequence[str] = "glcm,lbp,signature",
     tile_size: int | None = None,
     data_bar: DataBar = "auto",
     equalize: bool = False,
@@ -29,11 +30,11 @@ def features(
     device: str = "cpu",
     channel: int | None = None,
 ) -> pd.DataFrame:
-    """Write texture descriptors of images to a CSV file.
+    """Write texture descriptors of images to a CSV file, and return its rows.
 
     Args:
         images: Files, folders, or a table with a path column.
-        out: The file to write.
+        out: The file to write, or none. An earlier one moves to a subfolder.
         descriptors: Comma-separated, from glcm, lbp, textons, gabor, wavelet, tourist,
             signature, topology, grey and network. Textons are learned from these images.
         tile_size: Write one row for each tile of this side, and not one for each image.
@@ -49,26 +50,23 @@ def features(
         raise InputError(f"--tile_size is {tile_size}. Use {MIN_TILE} or more.")
     if not all(size is None or size > 0 for size in (resample_to, pixel_size)):
         raise InputError("--resample_to and --pixel_size must be positive micrometres.")
-    manifest = list_images(images)
-    inputs = images if isinstance(images, list) else [images]
-    if out.suffix.lower() != ".csv" or out.resolve() in [path.resolve() for path in inputs]:
-        raise InputError(f"--out is {out}. Name a .csv file that isn't an input.")
-    wanted = Preparation(ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize)
-    store = ImageSet.for_training(manifest, wanted, tile_size, pixel_size)
-    ids = np.arange(len(store.table))
-    columns = [store.table[["path"] if tile_size is None else ["path", "tile"]]]
+    sources, path = as_sources(images), Path(out or "features.csv")
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"--out is {out}. Name a .csv file.")
+    output = out and Output(path.parent, [path.name], inputs=filter(is_table, sources))  # type: ignore[arg-type]
+    wanted = Preparation(data_bar, resample_to, False, None, "grid", equalize)
+    read = ImageSet.for_training(list_images(sources), wanted, tile_size, pixel_size)
+    columns = [read.table[["path"] if tile_size is None else ["path", "tile"]]]
     for descriptor in chosen:
         if "device" in descriptor.get_params():
             descriptor.set_params(device=device)
-        descriptor = fitted_on(descriptor, store, ids, seed=0)
-        values = extract(store, descriptor_extractor(descriptor), ids)
+        descriptor = fitted_on(descriptor, read, read.ids, seed=0)
+        values = extract(read, descriptor_extractor(descriptor), read.ids)
         columns.append(pd.DataFrame(values, columns=descriptor.get_feature_names_out()))
     table = pd.concat(columns, axis=1)
-    write_csv(table, out)
-    log.info(f"Wrote {len(table)} rows of {table.shape[1] - columns[0].shape[1]} features to {out}")
+    if output:
+        with output.writing() as folder:
+            write_csv(table, folder / path.name)
+        count = table.shape[1] - columns[0].shape[1]
+        log.info(f"Wrote {len(table)} rows of {count} features to {out}")
     return table
-
-
-def main(arguments: list[str]) -> None:
-    """Run the command."""
-    run_command(features, with_list_of_images(arguments))

@@ -1,40 +1,49 @@
-"""The class map and the evidence map of one predicted micrograph."""
+"""The class map and the evidence map of predicted micrographs."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+import numpy as np
 import torch
 
-from texture_lightning.files import atomic_path
+from texture_lightning.data.averaging import average_tiles
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import autocast
+from texture_lightning.methods.network import NetworkMethod
 from texture_lightning.networks.evidence import evidence
 from texture_lightning.networks.inference import batches
-from texture_lightning.predictor import Predictor, Reading
+from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
 from texture_lightning.report.maps import evidence_map, tile_map
 
 
-def draw_pictures(predictor: Predictor, reading: Reading, folder: Path, path: str) -> None:
-    """Write `<path>.map.png` and `<path>.evidence.png` below `folder`."""
-    image, task, device = reading.prepared.image, predictor.card.task, predictor.device
-    assert image is not None
-    direction, claim = torch.ones(1), "a higher value"
-    if not task.numeric:
-        winner = int(reading.tile_values.mean(axis=0).argmax())
-        direction = torch.eye(task.n_outputs)[winner] - 1 / task.n_outputs
-        claim = task.class_names[winner]
-    with autocast(device, predictor.precision):
+def draw_pictures(
+    predictor: Predictor, drawn: dict[str, bytes], images: ImageSet, outputs: Outputs
+) -> None:
+    """Add `<path>.map.png` and, for a network, `<path>.evidence.png` of each image to `drawn`."""
+    method, task = predictor.method, predictor.card.task
+    means, side = average_tiles(outputs.values, images.table), images.preparation.tile_size or 0
+    for micrograph, tiles in images.table.groupby("micrograph"):
+        place = images.image(micrograph), tiles[["top", "left"]].to_numpy(), side
+        figures = {"map": tile_map(*place, outputs.values[tiles.index], task)}
+        if isinstance(method, NetworkMethod):
+            winner = int(means[micrograph].argmax())
+            claim = "a higher value" if task.numeric else task.class_names[winner]
+            maps = _evidence(method, images.tiles_of(micrograph), winner, predictor.device)
+            figures["evidence"] = evidence_map(*place, maps, claim)
+        # A table may hold absolute paths, whose pictures still belong below the one folder.
+        parts = PurePosixPath(tiles["path"].iloc[0]).parts
+        name = "/".join(part.replace(":", "") for part in parts if part.strip("/."))
+        drawn |= {f"{name}.{kind}.png": png(figure) for kind, figure in figures.items()}
+
+
+def _evidence(
+    method: NetworkMethod, tiles: list[np.ndarray], winner: int, device: torch.device
+) -> np.ndarray:
+    n_outputs = method.task.n_outputs
+    direction = torch.eye(n_outputs, device=device)[winner] - (n_outputs > 1) / n_outputs
+    with autocast(device, method.precision):
         maps = [
-            evidence(predictor.network, batch, direction.to(device))
-            for batch in batches(list(predictor.tiles(image)), device)
+            evidence(method.encoder, method.head, own, direction) for own in batches(tiles, device)
         ]
-    preparation = predictor.preparation
-    place = image, preparation.corners(*image.shape[:2]), preparation.tile_size or 0
-    drawn = {
-        "map": tile_map(*place, reading.tile_values, task),
-        "evidence": evidence_map(*place, torch.cat(maps).cpu().numpy(), claim),
-    }
-    # A table may hold absolute paths, whose pictures still belong below `folder`.
-    name = "/".join(part.replace(":", "") for part in PurePosixPath(path).parts if part.strip("/."))
-    for kind, figure in drawn.items():
-        with atomic_path(folder / f"{name}.{kind}.png") as scratch:
-            scratch.write_bytes(png(figure))
+    return torch.cat(maps).cpu().numpy()

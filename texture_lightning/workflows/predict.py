@@ -2,43 +2,45 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import torch
 
 from texture_lightning.console import log
-from texture_lightning.data.io.options import DataBar
+from texture_lightning.data.io.reader import DataBar
 from texture_lightning.data.names import counted
+from texture_lightning.data.sources import Images, as_sources, is_table, list_images
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.specimens import specimen_table
-from texture_lightning.files import set_aside
-from texture_lightning.hardware import Precision, keep_freed_memory
-from texture_lightning.predictor import Predictor, Reading, without_image
+from texture_lightning.hardware import Precision
+from texture_lightning.outputs import Output
+from texture_lightning.predictor import Predictor
 from texture_lightning.ranks import divide, gather, is_first
-from texture_lightning.workflows.parsing import run_command
-from texture_lightning.workflows.sources import list_images, with_list_of_images
+
+_FILES = ("predictions.csv", "specimens.csv")
 
 
 def predict(
-    ckpt_path: Path,
-    images: Path | list[Path],
-    out: Path = Path("predictions"),
+    ckpt_path: str | Path,
+    images: Images,
+    out: str | Path = "predictions",
     pixel_size: float | None = None,
     pictures: bool = False,
     specimen_folders: bool = False,
     data_bar: DataBar | None = None,
-    root: Path | None = None,
+    root: str | Path | None = None,
     path_column: str | None = None,
     specimen_column: str | None = None,
     pixel_size_column: str | None = None,
     precision: Precision | None = None,
     devices: int = 1,
     num_nodes: int = 1,
+    trust: str = "",
 ) -> pd.DataFrame:
-    """Apply a checkpoint to unlabelled micrographs.
+    """Apply a checkpoint to unlabelled micrographs, and return the rows of predictions.csv.
 
     Args:
         ckpt_path: A run's best.ckpt, or the final.ckpt of compare.
@@ -51,50 +53,55 @@ def predict(
         data_bar: auto, none or a number of rows, in place of the checkpoint's setting.
         root: The folder that a table's paths start from; the table's own if not given.
         path_column: The table's column of file names.
-        specimen_column: The table's column of specimens.
+        specimen_column: The table's column of specimens; the one used in training if not given.
         pixel_size_column: The table's column of pixel sizes.
         precision: Suits the hardware if not given.
         devices: Processes on each machine that share the images.
         num_nodes: Machines, under torchrun or SLURM.
+        trust: Comma-separated class paths of your own that the checkpoint may import.
     """
-    manifest = list_images(
-        images,
-        root,
-        path_column=path_column,
-        specimen_column=specimen_column,
-        pixel_size_column=pixel_size_column,
-    )
-    drawn = [out.absolute() / "pictures", *out.absolute().glob("earlier_*/pictures")]
-    own_output = manifest["file"].map(lambda file: any(map(Path(file).is_relative_to, drawn)))
-    manifest = manifest[~own_output].reset_index(drop=True)
+    sources = as_sources(images)
+    columns = {"path_column": path_column, "specimen_column": specimen_column}
+    columns["pixel_size_column"] = pixel_size_column
+    tables = [source for source in sources if is_table(source)]
+    if not tables and (given := [option for option, column in columns.items() if column]):
+        raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
+    output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
+    predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
+    listing = list_images(sources, root=root, **columns)
     if specimen_folders:
         # The whole path, since folders such as lot_1/500x and lot_2/500x share a name.
-        manifest["specimen"] = [
+        listing["specimen"] = [
             path.rpartition("/")[0] or Path(file).parent.name
-            for path, file in zip(manifest["path"], manifest["file"], strict=True)
+            for path, file in zip(listing["path"], listing["file"], strict=True)
         ]
-    predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar)
-    out.mkdir(parents=True, exist_ok=True)
+    drawn: dict[str, bytes] = {}
+    draw = None
+    if pictures:
+        from texture_lightning.workflows.pictures import draw_pictures  # matplotlib takes a while
+
+        draw = partial(draw_pictures, predictor, drawn)
+
+    def work(rows: Sequence[int]) -> list[pd.DataFrame]:
+        own = predictor.apply(listing.iloc[list(rows)], pixel_size, draw) if rows else None
+        return [own if row == rows[0] else None for row in rows]
+
+    table = pd.concat(divide(range(len(listing)), work)).sort_index(kind="stable")
+    table, everyones = table.reset_index(drop=True), gather(drawn)
+    saved = table.drop(columns=["specimen", "pixel_size"])
     if is_first():
-        set_aside(out, ("predictions.csv", "specimens.csv", "pictures"))
-    gather(None)  # no rank may draw before the earlier pictures have moved
-
-    def work(rows: Sequence[int]) -> list[Reading]:
-        own = manifest.iloc[list(rows)]
-        jobs = list(zip(own["file"], own["pixel_size"], strict=True))
-        readings = []
-        for path, reading in zip(own["path"], predictor.read(jobs, pixel_size), strict=True):
-            if pictures and not reading.prepared.error:
-                from texture_lightning.workflows.pictures import draw_pictures
-
-                draw_pictures(predictor, reading, out / "pictures", path)
-            readings.append(without_image(reading))
-        return readings
-
-    table = predictor.table(list(manifest["path"]), divide(range(len(manifest)), work))
-    if is_first():
-        _write(table, manifest["specimen"], predictor, out)
-    return table
+        with output.writing() as folder:
+            write_csv(saved, folder / "predictions.csv")
+            if (table["specimen"] != "").any():
+                specimens = specimen_table(table, predictor.card.task, predictor.method.margin)
+                write_csv(specimens, folder / "specimens.csv")
+            for name, content in (item for own in everyones for item in own.items()):
+                (file := folder / "pictures" / name).parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+        read = counted(int((table["error"] == "").sum()), "micrograph")
+        log.info(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
+        predictor.log_notes(table)
+    return saved
 
 
 def _join_ranks(devices: int, num_nodes: int) -> torch.device | None:
@@ -105,33 +112,9 @@ def _join_ranks(devices: int, num_nodes: int) -> torch.device | None:
     # Lightning takes seconds to import, which one process has no need of.
     from lightning.fabric import Fabric
 
-    from texture_lightning.training import quieten_lightning
+    from texture_lightning.workflows.trainer import quiet_lightning
 
-    quieten_lightning()
-    fabric = Fabric(devices=devices, num_nodes=num_nodes, strategy="ddp")
-    fabric.launch()
+    with quiet_lightning():
+        fabric = Fabric(devices=devices, num_nodes=num_nodes, strategy="ddp")
+        fabric.launch()
     return fabric.device
-
-
-def _write(table: pd.DataFrame, specimens: pd.Series, predictor: Predictor, out: Path) -> None:
-    write_csv(table, out / "predictions.csv")
-    if (specimens != "").any():
-        margin = predictor.network.head.margin.item()
-        verdicts = specimen_table(table.assign(specimen=specimens), predictor.card.task, margin)
-        write_csv(verdicts, out / "specimens.csv")
-    read = counted(int(np.count_nonzero(table["error"] == "")), "micrograph")
-    log.info(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
-    for note in predictor.card.calibration_note():
-        log.info(note)
-
-
-def main(arguments: list[str]) -> None:
-    """Run the command, and fail if any image did."""
-    keep_freed_memory()
-    table = run_command(predict, with_list_of_images(arguments))
-    failed = table[table["error"] != ""]
-    if len(failed) and is_first():
-        raise InputError(
-            f"{len(failed)} of {len(table)} images have an error row and no prediction. "
-            f"The first is {failed['path'].iloc[0]}: {failed['error'].iloc[0]}"
-        )

@@ -1,39 +1,22 @@
-"""What every command's parser shares."""
+"""Finding and reading configs, before any parser runs."""
 
 from itertools import pairwise
 from pathlib import Path
-from typing import NoReturn
 
 import yaml
 
 from texture_lightning.errors import InputError
 
 # Inside an installed wheel, or beside the package in a checkout.
-_CONFIG_FOLDERS = (Path(__file__).parent / "configs", Path(__file__).parent.parent / "configs")
+_CONFIG_FOLDERS = [folder / "configs" for folder in Path(__file__).parents[1:3]]
 
 # Given ahead of the user's arguments. As a parser default, its values would outlive a change of
 # class and hide that class's own defaults.
 DEFAULT_DATA = ["--data", "texture_lightning.datamodules.Folder"]
-_PARSER_WORKINGS = (
-    "Does not validate",
-    "Subtypes:",
-    "Errors:",
-    "Expected a <class 'NoneType'>",
-    "Given value type",
-    "Given value: NestedArg",
-    "Given value: Namespace",
+DATA_HELP = (
+    "Give your own folder with --data.root, and a table with --data.table; "
+    "'--data.help Folder' lists the other data options."
 )
-
-
-class BriefErrors:
-    """Makes a parser fail with its message alone, without pages of usage."""
-
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        if not getattr(self, "exit_on_error", True):
-            super().error(message, ex)  # type: ignore[misc]
-        lines = (line.strip(" -") for line in message.splitlines())
-        cause = " ".join(line for line in lines if not line.startswith(_PARSER_WORKINGS))
-        raise InputError(f"{cause}\nCorrect the option or config key; --help lists them.")
 
 
 def option_values(arguments: list[str], *names: str) -> list[str]:

@@ -8,7 +8,8 @@ import torch
 from torch.utils.data import Dataset, DistributedSampler
 
 from texture_lightning.data.augmentation import Augmentation
-from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
+from texture_lightning.data.splitting.splits import Part
 
 UNAUGMENTED = -1
 
@@ -23,18 +24,12 @@ class Batch(NamedTuple):
 
 
 class TileDataset(Dataset):
-    """Some tiles of an image set. An augmented tile is a pure function of seed, tile and view."""
+    """One part's tiles. An augmented tile is a pure function of seed, tile and view."""
 
     def __init__(
-        self,
-        images: ImageSet,
-        ids: np.ndarray,
-        targets: np.ndarray,
-        augmentation: Augmentation | None = None,
-        seed: int = 0,
+        self, data: LabelledImages, part: Part, augmentation: Augmentation | None = None
     ) -> None:
-        self.images, self.ids, self.targets = images, ids, targets
-        self.augmentation, self.seed = augmentation, seed
+        self.data, self.ids, self.augmentation = data, data.split.ids(part), augmentation
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -42,13 +37,13 @@ class TileDataset(Dataset):
     def __getitem__(self, index: int | tuple[int, int]) -> Batch:
         position, view = index if isinstance(index, tuple) else (index, UNAUGMENTED)
         tile_id = int(self.ids[position])
-        tile = np.array(self.images.tile(tile_id))
+        tile = np.array(self.data.images.tile(tile_id))
         if self.augmentation is None:
             view = UNAUGMENTED
         elif view != UNAUGMENTED:
-            seed = np.random.SeedSequence([self.seed, tile_id, view]).generate_state(1)[0]
+            seed = np.random.SeedSequence([self.data.seed, tile_id, view]).generate_state(1)[0]
             tile = np.ascontiguousarray(self.augmentation(tile, int(seed)))
-        labels: Any = self.targets[tile_id], tile_id, view  # collating makes tensors of these
+        labels: Any = self.data.targets[tile_id], tile_id, view  # collating makes tensors of these
         return Batch(torch.from_numpy(tile), *labels)
 
 
@@ -61,7 +56,7 @@ class ViewSampler(DistributedSampler):
     def __init__(
         self, dataset: TileDataset, world_size: int, rank: int, epoch: int, n_views: int | None
     ) -> None:
-        super().__init__(dataset, world_size, rank, seed=dataset.seed)
+        super().__init__(dataset, world_size, rank, seed=dataset.data.seed)
         self.n_views = n_views
         self.set_epoch(epoch)
 

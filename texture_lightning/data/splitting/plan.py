@@ -1,7 +1,8 @@
 """The levels and folds that every method of a comparison shares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ import pandas as pd
 from texture_lightning.data.splitting.folds import ALWAYS_TRAINING, assign_folds, hold_out
 from texture_lightning.data.splitting.groups import LEVELS, Level, groups_at, usable_at
 from texture_lightning.data.splitting.splits import Split, SplitBy, choose_level, require_groups
-from texture_lightning.workflows.comparison.methods import Protocol
+from texture_lightning.errors import InputError
+
+Protocol = Literal["folds", "holdout", "halves", "out_of_bag", "leave_one_out"]
 
 # So few specimens are left out one at a time: each fold can ill spare more.
 _LEAVE_ONE_SPECIMEN_OUT = 12
@@ -52,11 +55,25 @@ class Plan:
             if (groups_at(self.tiles, level) != groups_at(self.tiles, self.levels[-1])).any():
                 self.levels.append(level)
 
+    def folds_at(
+        self,
+        levels: Sequence[Level] | None,
+        protocol: Protocol = "folds",
+        repeats: int | None = None,
+    ) -> list[Fold]:
+        """Return the folds of those `levels` that the data allows, or of all, strictest first."""
+        allowed = [level for level in self.levels if levels is None or level in levels]
+        if not allowed:
+            raise InputError(
+                f"Its levels must include one that is scored: {', '.join(self.levels)}."
+            )
+        return [fold for level in allowed for fold in self.folds(level, protocol, repeats)]
+
     def folds(self, level: Level, protocol: Protocol, repeats: int | None) -> list[Fold]:
         """Return the shared folds, except at the tile level under one of the papers' protocols."""
         if level != "tile" or protocol == "folds":
             if level not in self._shared:
-                self._shared[level] = self._deal(level)
+                self._shared[level] = self._assign(level)
             return self._shared[level]
         folds = []
         for repeat in range(repeats or _PAPER_REPEATS[protocol]):
@@ -66,21 +83,26 @@ class Plan:
             folds.append(Fold(repeat, 0, self.split(level, self.tiles, held)))
         return folds
 
+    def everything(self) -> Split:
+        """Return the split that trains on all tiles that the strictest level can use."""
+        pool = usable_at(self.tiles, self.levels[0])
+        return self.split(self.levels[0], pool, np.zeros(len(pool)))
+
     def split(self, level: Level, pool: pd.DataFrame, held: np.ndarray) -> Split:
         """Test on the `held` tiles of `pool`, and train on its others."""
         parts = np.full(len(self.tiles), "", object)
         parts[pool.index] = np.where(held, "test", "train")
         return Split(parts, level, level)
 
-    def _deal(self, level: Level) -> list[Fold]:
+    def _assign(self, level: Level) -> list[Fold]:
         pool, folds = usable_at(self.tiles, level), []
         n_groups = groups_at(pool, level).max() + 1
         one_by_one = n_groups <= max(self.n_folds, _LEAVE_ONE_SPECIMEN_OUT * (level == "specimen"))
         for repeat in range(1 if one_by_one and not self.train_per_class else self.repeats):
             rng = self._rng(repeat)
-            dealt = assign_folds(pool, level, n_groups if one_by_one else self.n_folds, rng)
-            for number in np.unique(dealt[dealt != ALWAYS_TRAINING]):
-                split = self.split(level, pool, dealt == number)
+            assigned = assign_folds(pool, level, n_groups if one_by_one else self.n_folds, rng)
+            for number in np.unique(assigned[assigned != ALWAYS_TRAINING]):
+                split = self.split(level, pool, assigned == number)
                 if self.train_per_class:
                     self._thin(split, rng)
                 folds.append(Fold(repeat, int(number), split))

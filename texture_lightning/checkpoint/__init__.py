@@ -1,0 +1,1 @@
+"""What a checkpoint holds, and reading one without running anything in it."""

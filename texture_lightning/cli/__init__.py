@@ -1,0 +1,1 @@
+"""Parses arguments and calls a workflow. Nothing else knows of flags."""

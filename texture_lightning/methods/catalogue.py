@@ -1,0 +1,71 @@
+"""From settings to a method."""
+
+from typing import Any
+
+import torch
+from sklearn.base import clone
+
+from texture_lightning.components import Component
+from texture_lightning.data.preparation import Preparation
+from texture_lightning.data.task import Task
+from texture_lightning.descriptors.base import Descriptor
+from texture_lightning.descriptors.network import NetworkFeatures
+from texture_lightning.errors import InputError
+from texture_lightning.methods.base import Method
+from texture_lightning.methods.descriptor import DescriptorMethod, make_descriptor
+from texture_lightning.methods.network import NetworkMethod
+from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.networks.backbone import Backbone
+from texture_lightning.networks.catalogue import build_backbone
+from texture_lightning.networks.encoder import Encoder
+
+
+def build_method(
+    settings: ModelSettings,
+    task: Task,
+    preparation: Preparation,
+    seed: int = 0,
+    empty: bool = False,
+) -> Method:
+    """Return an unfitted method. An `empty` one fetches no weights, as a checkpoint's will come."""
+    shape = (preparation.tile_size or 0,) * 2
+    if settings.is_network:
+        backbone = _backbone(settings, preparation, empty)
+        return NetworkMethod(Encoder(backbone, settings.pooling, settings.freeze), task, settings)
+    source: Descriptor | Encoder | None = None
+    if settings.descriptor is not None:
+        source = make_descriptor(settings.descriptor)
+    precision = getattr(source, "precision", None)
+    if isinstance(source, NetworkFeatures):
+        # As a part of the method, its weights are saved and it sees the tiles' colour.
+        source = (clone(source).set_params(weights="random") if empty else source).encoder(shape)
+    classifier = settings.classifier or "forest"
+    return DescriptorMethod(source, task, classifier, settings.trees, seed, precision)
+
+
+def baseline_settings(entries: list[str | Component]) -> dict[str, dict[str, Any] | None]:
+    """Name a list of baselines and give their options. `frozen` has None: it follows a network."""
+    named: dict[str, dict[str, Any] | None] = {}
+    for entry in entries:
+        name = entry if isinstance(entry, str) else entry["class_path"].rpartition(".")[2]
+        options = {"classifier": entry} if entry == "majority" else {"descriptor": entry}
+        name = f"{name}_{len(named) + 1}" if name in (*named, "network") else name
+        named[name] = None if entry == "frozen" else options
+    return named
+
+
+def frozen_baseline(network: Method, preparation: Preparation, trees: int) -> Method:
+    """Return a forest on the last layer of a network's backbone, as it was before training."""
+    if not isinstance(network, NetworkMethod):
+        raise InputError("The model has no backbone.")
+    backbone = network.encoder.backbone
+    if network.encoder.n_frozen < network.encoder.depth:
+        with torch.random.fork_rng(devices=[]):  # random weights are the same each time
+            torch.manual_seed(0)
+            backbone = _backbone(network.settings, preparation, empty=False)
+    return DescriptorMethod(Encoder(backbone, "last"), network.task, "forest", trees)
+
+
+def _backbone(settings: ModelSettings, preparation: Preparation, empty: bool) -> Backbone:
+    shape = (preparation.tile_size or 0,) * 2
+    return build_backbone(settings.backbone, "random" if empty else settings.weights, shape)

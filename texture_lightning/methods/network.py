@@ -1,0 +1,136 @@
+"""A backbone, its pooling and a linear head."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
+from texture_lightning.data.splitting.groups import Level
+from texture_lightning.data.task import Task
+from texture_lightning.descriptors.extraction import Extractor, extract
+from texture_lightning.descriptors.network import encoder_extractor
+from texture_lightning.descriptors.parallel import spans
+from texture_lightning.evaluation.predictions import Outputs
+from texture_lightning.hardware import best_precision
+from texture_lightning.methods.base import Method
+from texture_lightning.methods.head import Head, class_weights
+from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.networks.encoder import Encoder
+
+_MAX_ROWS = 3000
+
+
+class NetworkMethod(Method):
+    """Maps (n, height, width, channels) grey levels to calibrated logits or numbers.
+
+    `fit` solves the head. Where that isn't all, a Trainer goes on from there with `loss`.
+    """
+
+    class_weights: Tensor
+
+    def __init__(self, encoder: Encoder, task: Task, settings: ModelSettings) -> None:
+        super().__init__(task)
+        self.encoder, self.head, self.settings = (
+            encoder,
+            Head(encoder.pooling.width, task),
+            settings,
+        )
+        # Random weights have no statistics worth keeping, nor features worth solving a head on.
+        from_scratch = settings.weights == "random" and encoder.learns
+        encoder.fixed_statistics = settings.solve_head and not from_scratch
+        self.register_buffer("class_weights", torch.ones(task.n_outputs), persistent=False)
+        self._frozen_extractor: Extractor | None = None
+        self.train()
+
+    @property
+    def closed_form(self) -> bool:
+        return self.settings.solve_head and not self.encoder.learns
+
+    @property
+    def margin(self) -> float:
+        return self.head.margin.item()
+
+    def run_in(self, precision: str | None, device: torch.device) -> None:
+        self.to(device).precision = precision or best_precision(device)
+        self._frozen_extractor = None
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self.head(self.encoder(tiles))
+
+    def fit(self, data: LabelledImages, deploy: bool = True) -> Level | None:
+        if not self.encoder.fixed_statistics:
+            if self.task.numeric:
+                trained = data.train_targets
+                self.head.assign(target_centre=trained.mean(), target_scale=trained.std() or 1)
+            return None
+        ids = data.split.ids("train")
+        tiles = data.images.table.iloc[ids]
+        runs = head_rows(tiles)
+        features = extract(data.images, self._extractor(), ids, runs)
+        rows = tiles.iloc[np.unique(runs, return_index=True)[1]]
+        level = self.head.solve(
+            features, rows, data.split.test_level, self.settings.class_weighting
+        )
+        if deploy:
+            self.novelty.fit(features, rows, level, self.head.scale.cpu().numpy())
+        return level
+
+    def calibrate(self, features: np.ndarray, tiles: pd.DataFrame, level: Level) -> None:
+        """After gradient steps, set confidence and familiarity anew from held-out tiles."""
+        self.head.calibrate(self.raw(features).cpu().numpy(), tiles, level)
+        self.novelty.fit(features, tiles, level, self.head.scale.cpu().numpy())
+
+    def embed(self, images: ImageSet, ids: np.ndarray) -> np.ndarray:
+        return extract(images, self._extractor(), ids)
+
+    @torch.no_grad()
+    def raw(self, features: np.ndarray) -> Tensor:
+        """Return `head.raw` of tiles' features, a few at a time since standardising copies them."""
+        device = self.head.centre.device
+        chunks = (features[span] for span in spans(len(features), _MAX_ROWS))
+        return torch.cat([self.head.raw(torch.tensor(rows, device=device)) for rows in chunks])
+
+    def outputs(self, features: np.ndarray, images: ImageSet, ids: np.ndarray) -> Outputs:
+        values = self.head.calibrated(self.raw(features)).cpu().numpy()
+        return Outputs(values, not self.task.numeric, self.margin)
+
+    def weigh_classes(self, labels: np.ndarray) -> None:
+        """Set the weights of `loss` from the training tiles' encoded targets."""
+        if not self.task.numeric and len(labels):
+            weights = class_weights(labels, self.task, self.settings.class_weighting)
+            self.class_weights.copy_(torch.from_numpy(weights))
+
+    def loss(self, raw: Tensor, targets: Tensor) -> Tensor:
+        """Return the mean loss of `head.raw`'s outputs, given encoded targets."""
+        if self.task.numeric:
+            return F.mse_loss(
+                raw[:, 0], (targets - self.head.target_centre) / self.head.target_scale
+            )
+        return F.cross_entropy(raw, targets, self.class_weights)
+
+    def cache_key(self) -> Any:
+        return self._extractor().keys[0], self.settings
+
+    def _extractor(self) -> Extractor:
+        if self.encoder.learns:
+            return encoder_extractor(self.encoder, self.precision)
+        # Its key is a hash of all the weights, which every fold would otherwise compute again.
+        if self._frozen_extractor is None:
+            self._frozen_extractor = encoder_extractor(self.encoder, self.precision)
+        return self._frozen_extractor
+
+
+def head_rows(tiles: pd.DataFrame) -> np.ndarray:
+    """Number the rows that a head is solved on: tiles, or runs of them where they are too many.
+
+    The head is linear, so a run's mean features give its mean output.
+    """
+    micrographs = tiles.groupby("micrograph")
+    runs = max(1, _MAX_ROWS // micrographs.ngroups) if len(tiles) > _MAX_ROWS else len(tiles)
+    run = micrographs.cumcount() * runs // micrographs["tile"].transform("size")
+    return tiles.groupby(["micrograph", run]).ngroup().to_numpy()

@@ -1,0 +1,75 @@
+"""The options that choose a method, as `model:` in a config gives them."""
+
+from dataclasses import dataclass
+
+from torch import nn
+
+from texture_lightning.components import Component
+from texture_lightning.errors import InputError
+from texture_lightning.methods.classifiers import Classifier
+from texture_lightning.methods.descriptor import make_descriptor
+from texture_lightning.methods.head import ClassWeighting
+from texture_lightning.methods.optimisation import build_optimisation
+from texture_lightning.networks.catalogue import check_backbone
+from texture_lightning.networks.encoder import Freeze
+from texture_lightning.networks.pooling import PoolingName
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """A pretrained backbone, texture pooling and a linear head. The defaults are recommended.
+
+    Args:
+        backbone: alexnet, vgg19, googlenet, resnet18, resnet50, mobilenet_v2, efficientnet_b0,
+            shufflenet_v2, dinov2_small, or any timm model.
+        weights: pretrained, random, or a file with the backbone's state dict.
+        freeze: all, partial (all but the last two blocks), none, or how many leading blocks.
+        pooling: How the backbone's maps become one vector.
+        solve_head: Solve the head in closed form before any training, and keep the BatchNorm
+            statistics it was solved with. Otherwise it starts at random, as in the first paper.
+        class_weighting: Whether each class counts the same, or each tile.
+        learning_rate: For whatever is trained by gradient; 3e-5 if not given.
+        optimizer: A torch optimiser's class_path and init_args; Adam if not given.
+        scheduler: A torch scheduler's class_path and init_args, stepped each epoch.
+        views: Augmented views of each tile when leading blocks are frozen, which then run once
+            for each. Null gives a new view each epoch.
+        descriptor: A descriptor's short name or class_path, to use in place of the network.
+        classifier: What learns from the descriptor; forest if not given.
+        trees: Trees in that forest.
+    """
+
+    backbone: str = "dinov2_small"
+    weights: str = "pretrained"
+    freeze: Freeze = "all"
+    pooling: PoolingName = "multi-depth"
+    solve_head: bool = True
+    class_weighting: ClassWeighting = "balanced"
+    learning_rate: float | None = None
+    optimizer: Component | None = None
+    scheduler: Component | None = None
+    views: int | None = 4
+    descriptor: str | Component | None = None
+    classifier: Classifier | None = None
+    # Beyond this, more trees change a score by less than another repeat of the folds does.
+    trees: int = 200
+
+    def __post_init__(self) -> None:
+        for key in ("backbone", "weights", "freeze", "pooling", "trees"):
+            if getattr(self, key) is None:
+                raise InputError(f"--model.{key} can't be null. Give a value, or drop it.")
+        for key in ("views", "trees"):
+            if (value := getattr(self, key)) is not None and value < 1:
+                raise InputError(f"--model.{key} is {value}. Use 1 or more.")
+        # A typo shouldn't wait until the images are read.
+        if self.descriptor is not None:
+            make_descriptor(self.descriptor)
+        elif self.classifier not in (None, "majority"):
+            raise InputError(f"Classifier {self.classifier} needs a descriptor. Name one.")
+        check_backbone(self.backbone)
+        if self.optimizer or self.scheduler:
+            build_optimisation([nn.Parameter()], self.optimizer, self.scheduler, self.learning_rate)
+
+    @property
+    def is_network(self) -> bool:
+        """Whether these choose a network, and not a descriptor or the majority vote."""
+        return self.descriptor is None and self.classifier is None

@@ -1,1 +1,0 @@
-"""The parts of `compare`: methods, folds, and running one on the other."""
