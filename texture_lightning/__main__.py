@@ -10,6 +10,7 @@ from importlib import import_module
 from types import ModuleType
 
 from texture_lightning.arguments import with_configs_first
+from texture_lightning.data.io.quiet import silence_decoders
 from texture_lightning.errors import InputError
 
 _COMMANDS = {
@@ -52,6 +53,7 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
     # NumPy's idle threads would otherwise spin for a tenth of a second on cores that torch wants.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    silence_decoders()
     threading.excepthook = _hide_write_errors
     log = logging.getLogger("texture_lightning")
     log.handlers = [_Printer()]

@@ -23,7 +23,7 @@ MAKERS = {
 def test_every_datamodule_serves_disjoint_parts_from_one_decoding(name, tmp_path, monkeypatch):
     source = MAKERS[name](tmp_path)
     data = source.data
-    monkeypatch.setattr(survey, "read_micrograph", pytest.fail)
+    monkeypatch.setattr(survey, "to_micrograph", pytest.fail)
     side, micrographs = data.images.preparation.tile_size, []
     for loader in (source.train_dataloader(), source.val_dataloader(), source.test_dataloader()):
         batches = list(loader)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from texture_lightning.data.cache import Cache, content_key
 from texture_lightning.data.io.reader import to_grey
-from texture_lightning.data.io.survey import decoded_pixels, survey
+from texture_lightning.data.io.stacks import join_stacks
+from texture_lightning.data.io.survey import decoded_pixels, survey, with_ranges
 from texture_lightning.data.overlap.search import find_overlaps
 from texture_lightning.data.preparation import Preparation, fitting_tile_size
 from texture_lightning.errors import InputError
@@ -77,6 +78,7 @@ class ImageSet:
     ) -> Self:
         """Read micrographs, and settle the parts of `wanted` that depend on the whole set."""
         cache = Cache()
+        wanted = replace(wanted, reading=with_ranges(listing, wanted.reading, cache))
         manifest = _checked(survey(listing, wanted.reading, pixel_size, cache), wanted, False)
         if tile_size == "auto":
             tile_size = fitting_tile_size(_scaled_shapes(manifest, wanted))
@@ -88,12 +90,12 @@ class ImageSet:
         return type(self)(manifest, self.preparation, self.cache)
 
     def with_fields(self, search: bool) -> Self:
-        """Number the fields of view. Without the `search`, only exact copies share one."""
+        """Number the fields of view. Without the `search`, only copies and stacks share one."""
         digests = self.manifest["digest"]
         fields = pd.factorize(digests)[0]
         if search:
             fields = find_overlaps(list(digests), lambda n: to_grey(self._decoded(n)), self.cache)
-        return self.with_manifest(self.manifest.assign(field=fields))
+        return self.with_manifest(self.manifest.assign(field=join_stacks(fields, self.manifest)))
 
     @property
     def ids(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.io.stacks import listed_path
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import make_manifest
 from texture_lightning.data.names import some_of
@@ -67,7 +68,8 @@ def new_test_set(
 def _still_there(
     learned: pd.DataFrame, origin: Path, card: ModelCard, cache: Cache
 ) -> pd.DataFrame | None:
-    files = [file for path in learned["path"] if (file := origin / path).is_file()]
+    paths = learned["path"].map(listed_path).unique()
+    files = [file for path in paths if (file := origin / path).is_file()]
     if not files:
         return None
     found = ImageSet.read(

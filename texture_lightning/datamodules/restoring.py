@@ -8,6 +8,7 @@ import pandas as pd
 from texture_lightning.checkpoint import ModelCard
 from texture_lightning.data.cache import Cache
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.io.stacks import listed_path
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import MissingFiles
 from texture_lightning.data.names import counted
@@ -72,6 +73,6 @@ def _list_present(list_micrographs: Callable[[], pd.DataFrame], needed: pd.Serie
     try:
         return list_micrographs()
     except MissingFiles as error:
-        if needed.empty or not needed.isin(error.present["path"]).all():
+        if needed.empty or not needed.map(listed_path).isin(error.present["path"]).all():
             raise
         return error.present

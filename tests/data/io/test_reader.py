@@ -89,7 +89,8 @@ def test_other_types_equal_the_8_bit_image(array):
 @pytest.mark.parametrize(("gain", "offset"), [(1e-9, 0), (1, -300), (1e6, 0), (1, 30_000)])
 def test_samples_in_no_known_range_are_stretched(gain, offset):
     ramp = np.arange(256).reshape(16, 16)
-    np.testing.assert_array_equal(micrograph_from_array(ramp * gain + offset).pixels, ramp)
+    pixels = micrograph_from_array(ramp * gain + offset).pixels
+    assert np.ptp(pixels) > 200 and np.corrcoef(pixels.ravel(), ramp.ravel())[0, 1] > 0.999
 
 
 def test_samples_that_are_not_finite_leave_the_rest_alone():
@@ -235,10 +236,16 @@ def test_an_unreadable_file_is_named_with_a_remedy(damaged_files):
         assert str(path) in str(caught.value)
 
 
-def test_unreadable_files_print_nothing_and_torch_is_not_imported(damaged_files):
+def test_importing_changes_no_setting_and_silenced_decoders_print_nothing(damaged_files):
     script = (
-        "import contextlib, sys\n"
-        "from texture_lightning.data.io import reader, survey\n"
+        "import contextlib, logging, sys, warnings, pandas, scipy.sparse.csgraph, PIL.Image\n"
+        "def settings():\n"
+        "    levels = [logging.getLogger(name).level for name in ('tifffile', 'imagecodecs')]\n"
+        "    return PIL.Image.MAX_IMAGE_PIXELS, list(warnings.filters), levels\n"
+        "before = settings()\n"
+        "from texture_lightning.data.io import quiet, reader, survey\n"
+        "assert settings() == before\n"
+        "quiet.silence_decoders()\n"
         "for path in sys.argv[1:]:\n"
         "    with contextlib.suppress(reader.InputError):\n"
         "        reader.read_micrograph(path)\n"
@@ -255,7 +262,6 @@ def png_claiming(side):
     return content
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [32_000, 100_000])
 def test_more_than_a_gigapixel_is_refused_from_the_header(tmp_path, side):
     (tmp_path / "a.png").write_bytes(png_claiming(side))

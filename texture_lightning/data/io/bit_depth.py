@@ -1,12 +1,42 @@
-"""Bringing samples of any type to 8 bits."""
+"""Bringing samples of any type to 8 bits, by a range that stray pixels don't move."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-_CAMERA_BITS = (8, 10, 12, 14, 16)
-_MIN_LEVELS = 8
+Range = tuple[float, float]
+"""The start of the darkest 8-bit level and the end of the brightest, as sample values."""
+
+CAMERA_BITS = (8, 10, 12, 14, 16)
+_FRACTIONS = (-0.5 / 255, 255.5 / 255)
+_STRAY_SHARE = 0.001  # at each end
+_TAIL_SHARE = 0.005  # at each end of the bulk
+_OVERSHOOT = 0.05  # of a range, as filtering leaves in floats
+_MIN_BULK_LEVELS = 40
+_MAX_JUDGED = 1 << 18
 _STRIP_SAMPLES = 1 << 22
+
+
+class Levels(NamedTuple):
+    """Where an image's samples lie.
+
+    Attributes:
+        low: The least sample, strays aside.
+        bulk_low: The start of the middle 99%.
+        median: The middle sample.
+        bulk_high: The end of the middle 99%.
+        high: The greatest sample, strays aside.
+        step: The mean gap between the bulk's distinct values.
+    """
+
+    low: float
+    bulk_low: float
+    median: float
+    bulk_high: float
+    high: float
+    step: float
 
 
 def strips(height: int, row_samples: int) -> Iterator[slice]:
@@ -15,53 +45,131 @@ def strips(height: int, row_samples: int) -> Iterator[slice]:
     return (slice(top, min(top + step, height)) for top in range(0, height, step))
 
 
-def to_8_bits(samples: np.ndarray) -> np.ndarray:
-    """Map an image's nominal range to 0..255, so that brightness is comparable between files.
+def kind_of(samples: np.ndarray) -> str:
+    """Name the kind of samples, "integer" or "float". Images of one kind share a range."""
+    return "float" if samples.dtype.kind == "f" else "integer"
 
-    The range is 0..1 for fractions, and otherwise that of the smallest camera depth that holds the
-    samples. An image that fits neither, or would be left nearly flat, is stretched from its least
-    to its greatest value. Samples that aren't finite become black or white.
+
+def to_8_bits(
+    samples: np.ndarray, bits: int | None = None, shared: Range | None = None
+) -> np.ndarray:
+    """Return one image as uint8. NaN becomes black.
+
+    Args:
+        samples: Real numbers of any type.
+        bits: The depth that the file states.
+        shared: The range of its data set. Without one, or if that would leave it all black or
+            mostly white, the image is judged on its own.
     """
-    if samples.dtype == np.uint8:
+    if samples.dtype == np.uint8 and (bits or 8) >= 8:
         return samples
-    parts = list(strips(len(samples), samples[0].size))
-    offset, gain = _linear_map(samples, parts)
+    found = measure([samples], bits)
+    if not isinstance(found, Levels):
+        return apply_range(samples, found)
+    if shared:
+        black, white = shared
+        if found.high > black + (white - black) / 256 and found.median <= white:
+            return apply_range(samples, shared)
+    return apply_range(samples, common_range([found], kind_of(samples)))
+
+
+def measure(arrays: Sequence[np.ndarray], bits: int | None = None) -> Range | Levels:
+    """Return the range of arrays of one kind if their type or depth fixes it, else their levels."""
+    dtype = np.result_type(*{array.dtype for array in arrays})
+    if dtype.kind == "b":
+        return _FRACTIONS
+    values = _sorted_sample(arrays)
+    if dtype.kind == "f":
+        return _levels(values[np.isfinite(values)])
+    # The type's own ends are fill, lettering or saturation, whatever the camera's depth.
+    values = values[(values < np.iinfo(dtype).max) & (values > (np.iinfo(dtype).min or -1))]
+    levels = _levels(values)
+    container = min(8 * dtype.itemsize, 16)
+    if bits and bits <= container and dtype.kind == "u":
+        is_shifted = levels.high >= 2**bits or _are_multiples(values, 2 ** (container - bits))
+        return 0.0, 2.0 ** (container if is_shifted else bits)
+    if dtype == np.uint8:
+        return 0.0, 256.0
+    is_widened = _are_multiples(values, 256) or _are_multiples(values, 257)
+    return (0.0, 2.0**16) if is_widened and levels.low >= 0 and levels.high < 2**16 else levels
+
+
+def common_range(images: Sequence[Levels], kind: str) -> Range:
+    """Return one range for images of one kind.
+
+    It is 0..1 for fractions, and otherwise the smallest camera depth that holds them. Samples that
+    fit neither, or that it would rob of their contrast, are stretched.
+    """
+    low, bulk_low, _, _, _, step = np.min(images, axis=0).tolist()
+    _, _, _, bulk_high, high, _ = np.max(images, axis=0).tolist()
+    if low < -_OVERSHOOT * high or high >= 2**16:
+        black, white = _rounded_out(low, high)
+    elif kind == "float" and high <= 1 + _OVERSHOOT:
+        black, white = _FRACTIONS
+    elif high < 256:
+        black, white = -0.5, 255.5
+    else:
+        black, white = 0.0, next(2.0**bits for bits in CAMERA_BITS if high < 2**bits)
+    level = (white - black) / 256
+    # Stretching gains nothing where the samples are no finer than 8 bits.
+    if bulk_high - bulk_low < _MIN_BULK_LEVELS * level and step < level / 2:
+        return _rounded_out(bulk_low, bulk_high)
+    return black, white
+
+
+def apply_range(samples: np.ndarray, span: Range) -> np.ndarray:
+    """Divide a range into 256 levels, and clip what lies outside it."""
+    black, white = span
+    return rescale(samples, black, 256 / (white - black))
+
+
+def rescale(samples: np.ndarray, offset: float, gain: float) -> np.ndarray:
+    """Return `(samples - offset) * gain`, rounded down and clipped to uint8."""
     pixels = np.empty(samples.shape, np.uint8)
-    for part in parts:
-        levels = (samples[part].astype(np.float64) - offset) * gain
+    for part in strips(len(samples), samples[0].size):
+        # A no-data value near the greatest float may overflow, and is clipped all the same.
+        with np.errstate(over="ignore"):
+            levels = (samples[part].astype(np.float64) - offset) * gain
         pixels[part] = np.fmin(np.fmax(levels, 0), 255)  # unlike clip, these drop NaN
     return pixels
 
 
-def _linear_map(samples: np.ndarray, parts: list[slice]) -> tuple[float, float]:
-    """Return the offset and gain that give each sample's 8-bit level, once rounded down."""
-    low, high = np.inf, -np.inf
-    for part in parts:
-        values = samples[part]
-        if values.dtype.kind == "f":
-            values = values[np.isfinite(values)]
-        if values.size:
-            low, high = min(low, float(values.min())), max(high, float(values.max()))
-    if low > high:
-        return 0.0, 1.0
-
-    if 255 < high < 2**16 and low >= 0 and _is_widened(samples, parts):
-        return 0.0, 1 / 256
-    if high <= 1:
-        offset, gain = -0.5 / 255, 255.0
-    else:
-        bits = next((bits for bits in _CAMERA_BITS if high < 2**bits), _CAMERA_BITS[-1])
-        offset, gain = -0.5 if bits == 8 else 0.0, 2.0 ** (8 - bits)
-    is_8_bit = samples.dtype.kind != "f" and high < 256
-    keeps_contrast = is_8_bit or (high - low) * gain >= _MIN_LEVELS
-    if low == high or (low >= 0 and high < 2**16 and keeps_contrast):
-        return offset, gain
-    gain = 255 / (high - low)
-    return low - 0.5 / gain, gain
+def _sorted_sample(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Return every sample, or of large arrays a fixed random choice, which no stripe can bias."""
+    share = _MAX_JUDGED / sum(array.size for array in arrays)
+    random = np.random.default_rng(0)
+    parts = [
+        array.ravel()
+        if share >= 1
+        else array.flat[random.integers(array.size, size=math.ceil(share * array.size))]
+        for array in arrays
+    ]
+    return np.sort(np.concatenate(parts))
 
 
-def _is_widened(samples: np.ndarray, parts: list[slice]) -> bool:
-    """Tell whether 8-bit data was scaled to 16 bits. However dark, it then isn't 12-bit data."""
-    return samples.dtype.kind in "ui" and any(
-        not any((samples[part] % factor).any() for part in parts) for factor in (256, 257)
+def _levels(ordered: np.ndarray) -> Levels:
+    count = len(ordered)
+    if not count:
+        return Levels(0, 0, 0, 0, 0, math.inf)
+    strays, tail = (
+        math.ceil(share * count) if count >= 64 else 0 for share in (_STRAY_SHARE, _TAIL_SHARE)
     )
+    places = [strays, tail, count // 2, count - 1 - tail, count - 1 - strays]
+    low, bulk_low, median, bulk_high, high = ordered[places].astype(float).tolist()
+    bulk = ordered[tail : count - tail]
+    gaps = int(np.count_nonzero(bulk[1:] != bulk[:-1]))
+    step = (bulk_high - bulk_low) / gaps if gaps else math.inf
+    return Levels(low, bulk_low, median, bulk_high, high, step)
+
+
+def _are_multiples(values: np.ndarray, factor: int) -> bool:
+    """Tell whether shallower data was scaled up by `factor`, strays aside."""
+    lit = values[values != 0].astype(np.int64)
+    strays = min(math.ceil(_STRAY_SHARE * len(values)), len(lit) // 2)
+    return bool(np.count_nonzero(lit % factor) <= strays)
+
+
+def _rounded_out(low: float, high: float) -> Range:
+    """Widen a range to round ends, so that a slight shift of the samples leaves it as it is."""
+    unit = 2.0 ** math.floor(math.log2(high - low or abs(high) or 1) - 3)
+    return math.floor(low / unit) * unit, (math.floor(high / unit) + 1) * unit

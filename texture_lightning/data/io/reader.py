@@ -7,12 +7,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
-from texture_lightning.data.io.bit_depth import strips, to_8_bits
+from texture_lightning.console import log
+from texture_lightning.data.io import format_1
+from texture_lightning.data.io.bit_depth import kind_of, strips, to_8_bits
 from texture_lightning.data.io.data_bar import count_bar_rows, searched_rows
-from texture_lightning.data.io.decoding import MAX_PIXELS, Decoded, decode
-from texture_lightning.data.io.options import DataBar
+from texture_lightning.data.io.decoding import open_pages
+from texture_lightning.data.io.formats.pages import MAX_PIXELS as MAX_PIXELS
+from texture_lightning.data.io.formats.pages import Decoded
+from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.errors import InputError
 
 
@@ -31,42 +34,39 @@ class Micrograph:
     bar_rows: int
 
 
-def read_micrograph(path: str | PathLike[str], data_bar: DataBar = "auto") -> Micrograph:
-    """Read a TIFF, PNG, JPEG or BMP file. Of several pages, the first is read.
+def read_micrograph(
+    path: str | PathLike[str],
+    data_bar: DataBar = "auto",
+    channel: int | None = None,
+    page: int | None = None,
+) -> Micrograph:
+    """Read one image of a TIFF, PNG, JPEG, BMP, WebP, CZI, LIF or ND2 file.
 
     Args:
         path: The image file.
         data_bar: "auto" finds the bar, "none" keeps every row, and a number cuts that many rows
             from the bottom.
+        channel: The channel to keep, counted from 1. None makes colour of up to three.
+        page: Which of the file's images, counted from 1. None takes the first, and warns if there
+            are more.
 
     Raises:
         InputError: If the file can't be read or has more than `MAX_PIXELS`.
     """
-    try:
-        file = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise InputError(
-            f"Can't open {path}: {error.strerror}. Check the path and its permissions."
-        ) from error
-    try:
-        with file:
-            decoded = decode(file)
-    except (Image.DecompressionBombError, MemoryError) as error:
-        cause = "the free memory" if isinstance(error, MemoryError) else f"{MAX_PIXELS:,} pixels"
-        raise InputError(
-            f"Can't read {path}: the image is larger than {cause}. Cut it into smaller images."
-        ) from error
-    except Exception as error:  # a decoder may raise anything on damaged bytes
-        is_foreign = isinstance(error, UnidentifiedImageError)
-        cause = "it is not an image of a known format" if is_foreign else str(error).rstrip(".")
-        raise InputError(
-            f"Can't read {path}: {cause}. Copy it again, or export it as TIFF, PNG, JPEG or BMP."
-        ) from error
-    return _finish(decoded, data_bar, str(path))
+    with open_pages(Path(path)) as pages:
+        if page is None and len(pages) > 1:
+            log.warning(f"{path} holds {len(pages)} images. The first is read; choose with page.")
+        if page is not None and not 1 <= page <= len(pages):
+            raise InputError(f"{path} has no page {page}. Give one from 1 to {len(pages)}.")
+        decoded = pages[(page or 1) - 1].decode()
+    return to_micrograph(decoded, ReadOptions(data_bar, channel), str(path))
 
 
 def micrograph_from_array(
-    array: np.ndarray, data_bar: DataBar = "auto", pixel_size: float | None = None
+    array: np.ndarray,
+    data_bar: DataBar = "auto",
+    pixel_size: float | None = None,
+    channel: int | None = None,
 ) -> Micrograph:
     """Treat an array as `read_micrograph` treats a file's pixels.
 
@@ -74,26 +74,39 @@ def micrograph_from_array(
         array: Shaped (H, W), or (H, W, C) for grey, grey and alpha, RGB or RGBA.
         data_bar: As for `read_micrograph`.
         pixel_size: Micrometres a pixel.
+        channel: As for `read_micrograph`.
     """
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise InputError(f"pixel_size is {pixel_size}. Give a positive number of micrometres.")
-    return _finish(Decoded(np.asarray(array), pixel_size), data_bar, "the array")
+    decoded = Decoded(without_alpha(np.asarray(array)), pixel_size)
+    return to_micrograph(decoded, ReadOptions(data_bar, channel), "the array")
 
 
-def to_grey(pixels: np.ndarray) -> np.ndarray:
-    """Return one image's luma (ITU-R 601). A grey image is returned as it is."""
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+def to_micrograph(decoded: Decoded, options: ReadOptions, name: str) -> Micrograph:
+    """Cut a decoded image's data bar and bring it to 8 bits. Messages call it `name`."""
+    samples, bar_rows = picture_of(decoded, options, name)
+    if options.format_1:
+        pixels = format_1.to_8_bits(samples)
+    else:
+        shared = {kind: (black, white) for kind, black, white in options.ranges}
+        pixels = to_8_bits(samples, decoded.bits, shared.get(kind_of(samples)))
+    if pixels.shape[2:] == (2,):
+        pixels = np.dstack([pixels, np.zeros_like(pixels[..., 0])])
+    return Micrograph(np.ascontiguousarray(pixels), decoded.pixel_size, bar_rows)
 
 
-def _finish(decoded: Decoded, data_bar: DataBar, name: str) -> Micrograph:
-    samples = _without_alpha(decoded.samples, name)
+def picture_of(decoded: Decoded, options: ReadOptions, name: str) -> tuple[np.ndarray, int]:
+    """Return the chosen channels above the data bar, at their own depth, and the bar's height."""
+    samples, data_bar = _chosen_channels(decoded.samples, options.channel, name), options.data_bar
     height = len(samples)
     if data_bar == "none":
         bar_rows = 0
     elif data_bar == "auto" and decoded.bar_rows is not None:
         bar_rows = decoded.bar_rows
     elif data_bar == "auto":
-        bar_rows = count_bar_rows(to_grey(to_8_bits(samples[-searched_rows(height) :])))
+        foot = samples[-searched_rows(height) :]
+        foot = format_1.to_8_bits(foot) if options.format_1 else to_8_bits(foot, decoded.bits)
+        bar_rows = count_bar_rows(foot[..., 0] if foot.shape[2:] == (2,) else to_grey(foot))
     elif isinstance(data_bar, int | np.integer) and 0 <= data_bar < height:
         bar_rows = int(data_bar)
     else:
@@ -105,24 +118,48 @@ def _finish(decoded: Decoded, data_bar: DataBar, name: str) -> Micrograph:
     picture = samples[: height - bar_rows]
     if picture.ndim == 3 and _has_equal_channels(picture):
         picture = picture[..., 0]
-    return Micrograph(np.ascontiguousarray(to_8_bits(picture)), decoded.pixel_size, bar_rows)
+    return picture, bar_rows
 
 
-def _without_alpha(samples: np.ndarray, name: str) -> np.ndarray:
-    is_image = samples.ndim == 2 or (samples.ndim == 3 and samples.shape[2] <= 4)
-    if not is_image or samples.size == 0 or samples.dtype.kind not in "buif":
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    """Return one image's luma (ITU-R 601). A grey image is returned as it is."""
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def without_alpha(array: np.ndarray) -> np.ndarray:
+    """Return the grey or RGB of a user's array, whose second or fourth channel is alpha."""
+    if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)) or array.size == 0:
         raise InputError(
-            f"Can't use {name}: it holds {samples.dtype} in the shape {samples.shape}. Give real "
-            "numbers shaped (rows, columns) or (rows, columns, up to 4 channels)."
+            f"Can't use an array in the shape {array.shape}. Give (rows, columns) or (rows, "
+            "columns, up to 4 channels)."
         )
-    if samples.ndim == 2:
+    if array.ndim == 2:
+        return array
+    return array[..., :3] if array.shape[2] >= 3 else array[..., 0]
+
+
+def _chosen_channels(samples: np.ndarray, channel: int | None, name: str) -> np.ndarray:
+    if samples.size == 0 or samples.dtype.kind not in "buif":
+        raise InputError(
+            f"Can't use {name}: it holds {samples.size} samples of {samples.dtype}. Give an image "
+            "of real numbers."
+        )
+    count = 1 if samples.ndim == 2 else samples.shape[2]
+    if count == 1:  # as a grey picture saved in RGB, it has the same in every channel
+        return samples.reshape(samples.shape[:2])
+    if channel is None and count <= 3:
         return samples
-    return samples[..., :3] if samples.shape[2] >= 3 else samples[..., 0]
+    if channel is None or not 1 <= channel <= count:
+        raise InputError(
+            f"{name} has {count} channels. Choose one from 1 to {count} with --data.channel "
+            "(--channel for features)."
+        )
+    return samples[..., channel - 1]
 
 
 def _has_equal_channels(picture: np.ndarray) -> bool:
     return all(
         np.array_equal(picture[rows, :, 0], picture[rows, :, channel], equal_nan=True)
         for rows in strips(len(picture), picture[0].size)
-        for channel in (1, 2)
+        for channel in range(1, picture.shape[2])
     )

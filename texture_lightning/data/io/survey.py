@@ -1,28 +1,38 @@
 """Decode each micrograph once, keep its pixels in the cache, and note what it holds."""
 
 import hashlib
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from os import cpu_count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.data.io.bit_depth import Levels, common_range, kind_of, measure
+from texture_lightning.data.io.decoding import open_pages
+from texture_lightning.data.io.formats.pages import Decoded, Page
+from texture_lightning.data.io.instruments import side_car_text
 from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.io.reader import (
     Micrograph,
-    micrograph_from_array,
-    read_micrograph,
+    picture_of,
     to_grey,
+    to_micrograph,
+    without_alpha,
 )
+from texture_lightning.data.io.stacks import page_paths
 from texture_lightning.data.overlap.fingerprint import FINGERPRINT_LENGTH, fingerprint
 from texture_lightning.errors import InputError
 
 Row = Mapping[Any, Any]
+T = TypeVar("T")
 
 _FACTS = np.dtype(
     [
@@ -34,8 +44,11 @@ _FACTS = np.dtype(
         ("bar_rows", "i8"),
         ("brightness", "f8"),
         ("stated_pixel_size", "f8"),
+        ("page", "i8"),
+        ("scene", "i8"),
     ]
 )
+_LEVELS = np.dtype([("kind", "U8"), ("levels", "f8", len(Levels._fields))])
 SURVEYED_COLUMNS = (*(_FACTS.names or ()), "listed", "error", "array")
 READER_THREADS = min(8, cpu_count() or 1)
 
@@ -43,10 +56,12 @@ READER_THREADS = min(8, cpu_count() or 1)
 def survey(
     listing: pd.DataFrame, options: ReadOptions, pixel_size: float | None, cache: Cache
 ) -> pd.DataFrame:
-    """Add each image's pixel digest, size, colour, bar rows and brightness to a manifest.
+    """Return a manifest with a row for each page, and its digest, size, colour and brightness.
 
-    A pixel size in the manifest comes first, then the file's own, then `pixel_size`. `listed` is
-    the row's number in `listing`, and `error` is empty or says why it can't be read.
+    `listed` is the row's number in `listing`, and `error` is empty or says why it can't be read.
+    `page` counts a file's images from 1; where there are several, `path` ends in "#" and that
+    number. A file's pages with one `scene` show one field. A pixel size in the listing comes first,
+    then the file's own, then `pixel_size`.
     """
 
     def look(row: Row) -> tuple[np.ndarray, str]:
@@ -55,50 +70,115 @@ def survey(
         except InputError as error:
             return np.zeros(1, _FACTS), str(error)
 
-    with ThreadPoolExecutor(READER_THREADS) as pool:
-        jobs = progress(pool.map(look, listing.to_dict("records")), "Reading", len(listing))
-        found, errors = zip(*jobs, strict=True)
-    facts, surveyed = pd.DataFrame(np.concatenate(found)), listing.reset_index(drop=True)
+    found, errors = zip(*_for_each(look, listing, "Reading"), strict=True)
+    counts = np.array([len(pages) for pages in found])
+    listed = np.arange(len(listing)).repeat(counts)
+    facts = pd.DataFrame(np.concatenate(found))
+    surveyed = listing.iloc[listed].reset_index(drop=True)
+    paths = surveyed["path"].mask(counts[listed] > 1, page_paths(surveyed["path"], facts["page"]))
     sizes = surveyed["pixel_size"].fillna(facts.pop("stated_pixel_size"))
     sizes = sizes.fillna(pixel_size or np.nan)
-    return surveyed.assign(**facts, pixel_size=sizes, listed=surveyed.index, error=errors)
+    return surveyed.assign(
+        **facts, path=paths, pixel_size=sizes, listed=listed, error=[errors[n] for n in listed]
+    )
+
+
+def with_ranges(listing: pd.DataFrame, options: ReadOptions, cache: Cache) -> ReadOptions:
+    """Return `options` with one range for each kind of image whose depth isn't known."""
+    if options.format_1:
+        return options
+    options = replace(options, ranges=())
+
+    def look(row: Row) -> np.ndarray:
+        with suppress(InputError):  # the survey reports it
+            return _levels(row, options, cache)
+        return np.zeros(0, _LEVELS)
+
+    by_kind = defaultdict(list)
+    for kind, levels in np.concatenate(_for_each(look, listing, "Measuring brightness")).tolist():
+        by_kind[kind].append(Levels(*levels))
+    ranges = ((kind, *common_range(by_kind[kind], kind)) for kind in sorted(by_kind))
+    return replace(options, ranges=tuple(ranges))
 
 
 def decoded_pixels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
     """Return a surveyed row's image, decoding it again only if the cache has lost it."""
 
     def decode() -> np.ndarray:
-        pixels = _read(row, options).pixels
-        if content_key(pixels) != row["digest"]:
-            raise InputError(f"{row['file']} changed during the run. Start the run again.")
-        return pixels
+        with _opened(row, options) as pages:
+            own = [page.decode() for page in pages[row["page"] - 1 : row["page"]]]
+        for decoded in own:
+            pixels = to_micrograph(decoded, options, _name(row)).pixels
+            if content_key(pixels) == row["digest"]:
+                return pixels
+        raise InputError(f"{row['file']} changed during the run. Start the run again.")
 
     return cache.fetch(row["digest"], decode)
 
 
-def _read(row: Row, options: ReadOptions) -> Micrograph:
+def _for_each(job: Callable[[Row], T], listing: pd.DataFrame, description: str) -> list[T]:
+    with ThreadPoolExecutor(READER_THREADS) as pool:
+        return list(progress(pool.map(job, listing.to_dict("records")), description, len(listing)))
+
+
+def _opened(row: Row, options: ReadOptions) -> AbstractContextManager[list[Page]]:
     if row["file"]:
-        return read_micrograph(row["file"], options.data_bar)
-    return micrograph_from_array(row["array"], options.data_bar)
+        return open_pages(Path(row["file"]), options.format_1)
+    samples = without_alpha(row["array"])
+    return nullcontext([Page(lambda: Decoded(samples), samples.dtype == np.uint8)])
+
+
+def _name(row: Row) -> str:
+    return row["file"] or row["path"]
 
 
 def _facts(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
-    def decode() -> np.ndarray:
-        micrograph = _read(row, options)
+    def note(micrograph: Micrograph) -> tuple[Any, ...]:
         pixels = micrograph.pixels
         digest = content_key(pixels)
         cache.put(digest, pixels)
         size = micrograph.pixel_size or np.nan
         codes, shape = (digest, fingerprint(to_grey(pixels))), (*pixels.shape[:2], pixels.ndim == 3)
-        return np.array([(*codes, *shape, micrograph.bar_rows, pixels.mean(), size)], _FACTS)
+        return *codes, *shape, micrograph.bar_rows, pixels.mean(), size
 
-    content = _file_digest(Path(row["file"])) if row["file"] else row["array"]
-    return cache.fetch(content_key(_FACTS, content, options), decode)
+    def decode() -> np.ndarray:
+        facts, scenes = [], dict[tuple[int, ...], int]()
+        with _opened(row, options) as pages:
+            for number, page in enumerate(pages, 1):
+                micrograph = to_micrograph(page.decode(), options, _name(row))
+                facts.append(
+                    (*note(micrograph), number, scenes.setdefault(page.scene, len(scenes)))
+                )
+        return np.array(facts, _FACTS)
+
+    return cache.fetch(content_key(_FACTS, *_content(row), options), decode)
 
 
-def _file_digest(file: Path) -> str:
+def _levels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
+    """Return the kind and levels of each page that needs a range. 8-bit ones aren't decoded."""
+    with _opened(row, options) as pages:
+        deep = [page for page in pages if not page.is_8_bit]
+
+        def decode() -> np.ndarray:
+            found = []
+            for decoded in (page.decode() for page in deep):
+                picture = picture_of(decoded, options, _name(row))[0]
+                if isinstance(levels := measure([picture], decoded.bits), Levels):
+                    found.append((kind_of(picture), levels))
+            return np.array(found, _LEVELS)
+
+        if not deep:
+            return np.zeros(0, _LEVELS)
+        return cache.fetch(content_key(_LEVELS, *_content(row), options), decode)
+
+
+def _content(row: Row) -> tuple[object, ...]:
+    """Return all that reading a row depends on, as the parts of a cache key."""
+    if not row["file"]:
+        return (row["array"],)
+    file = Path(row["file"])
     try:
         with file.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+            return hashlib.file_digest(stream, "sha256").hexdigest(), side_car_text(file)
     except OSError as error:
         raise InputError(f"Can't open {file}: {error.strerror}. Restore or remove it.") from error
