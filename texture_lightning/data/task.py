@@ -8,6 +8,9 @@ import pandas as pd
 from texture_lightning.data.manifest import class_names
 from texture_lightning.errors import InputError
 
+# Scores and their intervals take memory with the square of this.
+MAX_CLASSES = 200
+
 
 @dataclass(frozen=True)
 class Task:
@@ -28,6 +31,12 @@ class Task:
         if not pd.api.types.is_float_dtype(targets):
             if log_target:
                 raise InputError(f"{source} has classes, not numbers. Drop --data.log_target.")
+            if targets.nunique() > MAX_CLASSES:
+                raise InputError(
+                    f"{source} has {targets.nunique()} classes, and the limit is {MAX_CLASSES}. "
+                    "Merge some, or check that they aren't the names of specimens or files. For a "
+                    "table of numbers, set --data.target_type number."
+                )
             return cls(tuple(class_names(manifest)))
         if log_target and (targets <= 0).any():
             path = manifest["path"][targets <= 0].iloc[0]

@@ -1,58 +1,72 @@
 """The user's own micrographs."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from texture_lightning.data.datasets.folder import list_folder
+from texture_lightning.data.datasets.layout import split_named
 from texture_lightning.data.tables.manifest import list_table
-from texture_lightning.data.tables.targets import TargetType
+from texture_lightning.data.tables.numerals import MICROMETRES
+from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.datamodules.base import MicrographDataModule
 from texture_lightning.errors import InputError
 
 
 @dataclass(kw_only=True, eq=False)
-class Folder(MicrographDataModule):
+class Folder(TableOptions, MicrographDataModule):
     """Folders by class and specimen, ready-made train/val/test folders, or a table.
 
     Args:
-        table: A CSV, TSV or xlsx file with one row a micrograph.
-        target: The table's column to predict; label if not given.
-        target_type: Whether that column holds classes or numbers.
-        path_column: The table's column of file names; path if not given.
-        specimen_column: The table's column of specimens; specimen if not given.
-        pixel_size_column: The table's column of micrometres a pixel; pixel_size if not given.
-        group_by: A column, such as heat or etching batch, to hold out in place of the specimen.
+        table: A CSV, TSV or xlsx file with a row for each micrograph or for each specimen.
+        layout: What each level of folders is, such as split/class/skip/specimen.
     """
 
     table: Path | None = None
-    target: str | None = None
-    target_type: TargetType = "auto"
-    path_column: str | None = None
-    specimen_column: str | None = None
-    pixel_size_column: str | None = None
-    group_by: str | None = None
+    layout: str = "auto"
 
     def list_micrographs(self) -> pd.DataFrame:
-        columns = {
-            "target": self.target,
-            "path_column": self.path_column,
-            "specimen_column": self.specimen_column,
-            "pixel_size_column": self.pixel_size_column,
-            "group_by": self.group_by,
-        }
+        options = {option.name: getattr(self, option.name) for option in fields(TableOptions)}
         if self.table is None:
-            given = [key for key, column in columns.items() if column is not None]
-            given += ["target_type"] * (self.target_type != "auto")
-            if given:
-                raise InputError(
-                    f"--data.{given[0]} is about a table. Give one with --data.table, or drop it."
-                )
-            return list_folder(self.required_root())
+            for name, value in options.items():
+                if name != "specimen_names" and value != getattr(TableOptions, name):
+                    raise InputError(
+                        f"--data.{name} is about a table. Give one with --data.table, or drop it."
+                    )
+            return list_folder(self.required_root(), self.layout, self.specimen_names)
+        if self.layout != "auto":
+            raise InputError("--data.layout is for folders without a table. Drop it.")
         # A table that was kept with the images has moved with them.
         places = self.table, Path(self.root or "", self.table.name)
         table = next((place for place in places if place.is_file()), None)
         if table is None:
             raise InputError(f"Table {self.table} doesn't exist. Give its place with --data.table.")
-        return list_table(table, self.root, target_type=self.target_type, labelled=True, **columns)
+        return list_table(table, self.root, **options)
+
+
+def format_1_options(stored: Mapping[str, Any], class_names: Iterable[str]) -> dict[str, Any]:
+    """Return the options of `Folder` that read a format-1 run's data as it was read then.
+
+    Args:
+        stored: The run's data options.
+        class_names: The model's classes; none for a numeric target.
+    """
+    classes = list(class_names)
+    options = {**stored, "specimen_names": "shared"}
+    if not stored.get("table"):
+        # Folders such as training and testing were classes then.
+        splits = [split_named(name) for name in classes]
+        were_classes = "train" in splits or all(splits)
+        return options | {"layout": "class/specimen" if were_classes else "split/class/specimen"}
+    specimens = ["specimen", "specimen_id", "sample", "sample_id", "none"]
+    pixel_sizes = ["pixel_size", *(f"pixel_size_{unit}" for unit in MICROMETRES), "none"]
+    return options | {
+        "target_type": "class" if classes else "number",
+        "na_values": [],
+        "encoding": "cp1252",
+        "specimen_column": stored.get("specimen_column") or specimens,
+        "pixel_size_column": stored.get("pixel_size_column") or pixel_sizes,
+    }

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import openpyxl
 import pytest
@@ -5,19 +7,6 @@ import pytest
 from texture_lightning.data.manifest import COLUMNS
 from texture_lightning.data.tables.manifest import list_table
 from texture_lightning.errors import InputError
-
-
-@pytest.fixture
-def read(tmp_path):
-    for name in [*(f"a/{n}.png" for n in range(12)), "a/twin.png", "b/twin.png", "b/é.TIF"]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-
-    def read(text, encoding="utf-8", **options):
-        (tmp_path / "samples.csv").write_bytes(text.encode(encoding))
-        return list_table(tmp_path / "samples.csv", **options)
-
-    return read
 
 
 def column(name, values):
@@ -64,32 +53,36 @@ def test_ways_to_name_a_file(read, typed):
     assert read(column("label", []) + f"{typed},x")["path"].tolist() == ["b/twin.png"]
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "target_type", "expected"),
-    [
-        ("hardness", [410, 220], "auto", [410.0, 220.0]),
-        ("Label", [410, 220], "auto", ["410", "220"]),
-        ("label", [0.5, 2], "auto", [0.5, 2.0]),
-        ("grade", [2, 1, 3], "auto", ["2", "1", "3"]),
-        ("grade", [2, 1, 3], "number", [2.0, 1.0, 3.0]),
-        ("grade", ["007", 120], "auto", ["007", "120"]),
-        ("grade", [1018, 4140, "316L"], "auto", ["1018", "4140", "316L"]),
-        ("grade", ["1.10", "1.1"], "class", ["1.10", "1.1"]),
-        ("time", ["3 h", "8 h"], "auto", ["3 h", "8 h"]),
-        ("time", ["3 h", "8 h"], "number", [3.0, 8.0]),
-        ("hv", [f"{400 + n} HV" for n in range(12)], "auto", [400.0 + n for n in range(12)]),
-        ("label", ["fine", "Fine", "fine"], "auto", ["fine"] * 3),
-    ],
-)
-def test_target_types(read, name, values, target_type, expected):
-    manifest = read(column(name, values), target=name, target_type=target_type)
-    assert manifest["target"].tolist() == expected
+def test_absolute_paths_with_repeated_names_are_found_quickly(tmp_path):
+    paths = [f"s{number}/image.tif" for number in range(1500)]
+    for path in paths:
+        (tmp_path / path).parent.mkdir()
+        (tmp_path / path).touch()
+    rows = "".join(f"D:/lab/{path},a\n" for path in paths).replace("/", "\\")
+    (tmp_path / "samples.csv").write_text(f"path,label\n{rows}")
+    start = time.process_time()
+    assert list_table(tmp_path / "samples.csv")["path"].tolist() == paths
+    assert time.process_time() - start < 5
 
 
-@pytest.mark.parametrize("header", ["Pixel size [nm]", "pixel_size_nm", "PixelSizeNm"])
-def test_pixel_size_units(read, header):
-    manifest = read(column(header, [50, "0.2 µm", "30nm"]), labelled=False)
-    assert manifest["pixel_size"].tolist() == pytest.approx([0.05, 0.2, 0.03])
+def test_rows_without_a_file_or_a_target_are_left_out_with_a_notice(read, caplog):
+    manifest = read("Title\n\npath,label\n0,a\n\n1,\n2,#N/A\n,b\n3,N/A\n4,none\ngone,")
+    assert manifest["target"].tolist() == ["a", "none"]
+    assert "no 'path' in row 8." in caplog.text
+    assert "no 'label' in rows 6, 7, 9, 11." in caplog.text
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("перлит", "cp1251"), ("珠光体", "gbk")])
+def test_other_scripts_need_their_encoding(read, name, encoding):
+    with pytest.raises(InputError, match=r"samples.csv.*--data.encoding"):
+        read(column("label", [name]), encoding)
+    for saved_as in (encoding, "utf-8"):
+        assert read(column("label", [name]), saved_as, encoding=encoding)["target"][0] == name
+
+
+def test_western_text_is_read_with_a_notice(read, caplog):
+    assert read(column("label", ["Größe µm²"]), "cp1252")["target"][0] == "Größe µm²"
+    assert "Western text: Größe, µm²" in caplog.text
 
 
 def test_group_by_takes_the_specimens_place(read):
@@ -112,7 +105,9 @@ def test_unlabelled_tables_keep_missing_files_and_drop_repeats(read, tmp_path):
         ("path,hv\n0,1", {}, "--data.target"),
         ("path,label\n0,a", {"group_by": "heat"}, "--data.group_by"),
         ("path,label,label\n0,a,b", {}, "several columns called 'label'"),
-        ("Title\n\npath,label\n0,a\n\n1,\n2,#N/A", {}, "no 'label', in rows 6, 7"),
+        ("path,label\n0,", {}, "no 'label' in any row"),
+        ("path,label\n0,a", {"encoding": "greek-ish"}, "is no encoding"),
+        ("path,label,pixel_size\n,,nm\n0,a,50", {}, "no positive number, in row 2"),
         ("path,label\n0,a\nb/0.png,b", {}, r"row 3 \('b/0.png'\).*--data.root"),
         ("path,label\ntwin.png,a", {}, "several files.*row 2"),
         ("path,label\n0.png,a\na/0.png,b", {}, "different values, in rows 2 .*, 3"),
@@ -120,7 +115,7 @@ def test_unlabelled_tables_keep_missing_files_and_drop_repeats(read, tmp_path):
         ('path,label\n0,"a\n1,b\n2,c', {}, "quotation mark in row 2"),
         ('path,label\n0,"1,250"', {}, "decimals or thousands.*row 2"),
         ("path,label,pixel_size\n0,a,0", {}, "no positive number, in row 2"),
-        (column("label", [1.5, 2, 3, 4, 5, "n/a"]), {}, r"row 7 \('n/a'\).*--data.target_type"),
+        (column("label", [1.5, 2, 3, 4, 5, "<1"]), {}, r"row 7 \('<1'\).*--data.target_type"),
         ("path,label,specimen,heat\n0,a,s,1\n1,a,s,2", {"group_by": "heat"}, "'s' under several"),
         ("PK\3\4 cut off", {}, "as a workbook"),
     ],

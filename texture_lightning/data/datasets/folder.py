@@ -7,12 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 from texture_lightning.console import log
+from texture_lightning.data.datasets.layout import infer_layout, parse_layout, split_named
 from texture_lightning.data.manifest import absolute, make_manifest
 from texture_lightning.data.names import merge_spellings, natural_key, normalize_name, some_of
+from texture_lightning.data.specimens import (
+    SpecimenNames,
+    distinguish_specimens,
+    record_source,
+    without_conditions,
+)
 from texture_lightning.errors import InputError
 
 IMAGE_SUFFIXES = frozenset(
     {".tif", ".tiff", ".btf", ".tf8", ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp"}
+    | {".webp", ".czi", ".lif", ".nd2"}
 )
 # Known not to be images. A file of any other type might be one, so the user hears of it.
 _SIDE_CAR_SUFFIXES = frozenset(
@@ -20,7 +28,7 @@ _SIDE_CAR_SUFFIXES = frozenset(
     | {".csv", ".tsv", ".xls", ".xlsx", ".ods", ".doc", ".docx", ".db", ".sqlite", ".lnk"}
 )
 _SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
-_SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_MAX_DEPTH = 64
 _LAYOUTS = (
     "Arrange them as class/image or class/specimen/image, or give their classes with --data.table."
 )
@@ -43,7 +51,7 @@ def find_images(path: Path | str) -> list[Path]:
             images.append(file)
         elif file.suffix.lower() not in _SIDE_CAR_SUFFIXES:
             others.append(file.relative_to(path).as_posix())
-    remedy = "Export micrographs as TIFF, PNG, JPEG or BMP."
+    remedy = "Export micrographs as TIFF, PNG, JPEG, BMP or WebP, or give CZI, LIF or ND2 files."
     if not images:
         unknown = f", only files of other types ({some_of(others)})" if others else ""
         raise InputError(f"{path} holds no images{unknown}. {remedy}")
@@ -57,6 +65,11 @@ def walk_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterat
     real = folder.resolve()
     if real in ancestors:
         return
+    if len(ancestors) > _MAX_DEPTH:
+        raise InputError(
+            f"{folder.parents[_MAX_DEPTH - 1]} has folders nested more than {_MAX_DEPTH} deep, "
+            "which is the limit. Move the images up, or that folder away."
+        )
     try:
         with os.scandir(folder) as scan:
             entries = [(entry.name, entry.is_dir()) for entry in scan]
@@ -82,48 +95,65 @@ def existing_root(root: Path | str) -> Path:
     return root
 
 
-def list_folder(root: Path | str) -> pd.DataFrame:
-    """List a tree of `[split/]class/[specimen/]image`.
+def list_folder(
+    root: Path | str, layout: str = "auto", specimen_names: SpecimenNames = "auto"
+) -> pd.DataFrame:
+    """List a tree such as `[split/]class/[specimen/]image`.
+
+    Args:
+        root: The tree's top folder.
+        layout: What each level stands for, such as `class/skip/specimen`, or `auto`.
+        specimen_names: Whether one name in two classes is one specimen or two.
+
+    Returns:
+        A manifest, with `specimen_source` in its `attrs`.
 
     Raises:
-        InputError: If the folder is missing or has another layout.
+        InputError: If the folder is missing, or its layout has no reading or two.
     """
     root = existing_root(root)
     folders = {file: file.relative_to(root).parts[:-1] for file in find_images(root)}
-    class_depth = int(_is_split(root, {parts[0] for parts in folders.values() if parts}))
-    loose = [file.relative_to(root) for file, parts in folders.items() if len(parts) <= class_depth]
+    tree = set(folders.values())
+    levels = infer_layout(root, tree) if layout == "auto" else parse_layout(layout, root, tree)
+    needed = max(depth for depth, level in enumerate(levels) if level in ("class", "split"))
+    loose = [file.relative_to(root) for file, parts in folders.items() if len(parts) <= needed]
     if len(loose) == len(folders):
         raise InputError(f"The images in {root} are in no class folder. {_LAYOUTS}")
     if loose:
         log.warning(f"Passing over images in {root} that are in no class folder: {some_of(loose)}.")
-    folders = {file: parts for file, parts in folders.items() if len(parts) > class_depth}
+    folders = {file: parts for file, parts in folders.items() if len(parts) > needed}
 
-    def names_at(depth: int) -> list[str]:
-        return [parts[depth] if depth < len(parts) else "" for parts in folders.values()]
+    def names_of(level: str) -> list[str]:
+        return [dict(zip(levels, parts, strict=False)).get(level, "") for parts in folders.values()]
 
-    return make_manifest(
-        list(folders),
-        root,
-        merge_spellings(names_at(class_depth), "classes"),
-        specimen=merge_spellings(names_at(class_depth + 1), "specimens"),
-        split=[_SPLITS[normalize_name(name)] for name in names_at(0)] if class_depth else "",
+    classes = merge_spellings(names_of("class"), "classes")
+    names = _merge_conditions(names_of("specimen")) if layout == "auto" else names_of("specimen")
+    found = "/".join(levels)
+    specimens = distinguish_specimens(
+        merge_spellings(names, "specimens"),
+        classes,
+        specimen_names,
+        str(root),
+        f"--data.layout {found.replace('specimen', 'skip')}",
     )
+    splits = [split_named(name) for name in names_of("split")]
+    manifest = make_manifest(list(folders), root, classes, specimen=specimens, split=splits)
+    in_words = f"the folders, read as {found}/image"
+    if skipped := sorted(set(names_of("skip")) - {""}, key=natural_key):
+        in_words += f" (--data.layout; skipping {some_of(skipped)})"
+    rule = "per_class" if specimen_names == "per_class" else "shared"
+    record_source(manifest, in_words, layout=found, specimen_names=rule)
+    return manifest
 
 
-def _is_split(root: Path, top_folders: set[str]) -> bool:
-    """Tell whether the top folders are splits. Beside other classes, "test" is just a class."""
-    splits = {
-        _SPLITS[normalize_name(name)] for name in top_folders if normalize_name(name) in _SPLITS
-    }
-    others = sorted(name for name in top_folders if normalize_name(name) not in _SPLITS)
-    if "train" in splits and others:
-        raise InputError(
-            f"{root} has a train folder beside {some_of(others)}. Move those away, or name them "
-            "val or test; if train is a class, rename it."
-        )
-    if splits and not others and "train" not in splits:
-        raise InputError(
-            f"{root} has images in {some_of(sorted(top_folders))} but none in a train folder. "
-            "Add one, or set --data.root to a folder of class folders."
-        )
-    return "train" in splits
+def _merge_conditions(names: list[str]) -> list[str]:
+    """Make one specimen of `S1_500x` and `S1_2000x`."""
+    bare = {name: without_conditions(name) for name in sorted(set(names), key=natural_key)}
+    if len(set(map(normalize_name, bare.values()))) == len(set(map(normalize_name, bare))):
+        return names
+    changes = [f"{name!r} as {short!r}" for name, short in bare.items() if name != short]
+    log.warning(
+        f"Some specimen folders differ only in how pictures were taken. Reading {some_of(changes)}."
+        " To keep them apart, name the levels with --data.layout."
+    )
+    return [bare[name] for name in names]

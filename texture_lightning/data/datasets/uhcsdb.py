@@ -15,6 +15,7 @@ from texture_lightning.data.datasets.download import (
 )
 from texture_lightning.data.manifest import MissingFiles, absolute, make_manifest
 from texture_lightning.data.names import normalize_name, some_of
+from texture_lightning.data.specimens import record_source
 from texture_lightning.data.tables.numerals import MICROMETRES
 from texture_lightning.data.tables.read import Sheet, cell_text, read_sheet
 from texture_lightning.errors import InputError
@@ -117,6 +118,7 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
     )
     name, unit = _TARGET_NAMES_AND_UNITS[task]
     manifest.attrs.update(target_name=name, target_unit=unit)
+    record_source(manifest, "UHCSDB's sample_key", column="sample_key", specimen_names="shared")
     if missing := [file.name for file in files if not file.is_file()]:
         raise MissingFiles(f"{root / IMAGES} lacks {some_of(missing)}. {_FETCH_AGAIN}", manifest)
     return manifest

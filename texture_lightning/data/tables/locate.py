@@ -9,6 +9,8 @@ from texture_lightning.data.datasets.folder import IMAGE_SUFFIXES, walk_files
 from texture_lightning.data.manifest import absolute
 from texture_lightning.data.names import tidy
 
+Parts = tuple[str, ...]
+
 
 class Locator:
     """Resolves paths below one root, wherever they were typed."""
@@ -30,21 +32,31 @@ class Locator:
         if os.path.isfile(self.literal(text)):  # noqa: PTH113 (Path raises on overlong names)
             return [self.literal(text)]
         typed = PureWindowsPath(_slashed(text))
-        *folders, name = _comparable(typed.parts) or [""]
-        found = self._by_name.get(name, [])
+        parts = _comparable(typed.parts)
         if not typed.anchor:
-            return [file for file in found if _ends_with(_comparable(file.parent.parts), folders)]
-        below_root = {file: _comparable(file.relative_to(self.root).parent.parts) for file in found}
-        depths = {file: len(own) for file, own in below_root.items() if _ends_with(folders, own)}
-        return [file for file, depth in depths.items() if depth == max(depths.values())]
+            return self._by_ending.get(parts, [])
+        for start in range(len(parts)):
+            if found := self._by_whole_path.get(parts[start:]):
+                return found
+        return []
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
+    def _by_whole_path(self) -> dict[Parts, list[Path]]:
+        """The images by their path below the root, with and without its suffix."""
         index = defaultdict(list)
         for file in sorted(walk_files(self.root)):
             if file.suffix.lower() in IMAGE_SUFFIXES:
-                for name in _comparable((file.name, file.stem)):
-                    index[name].append(file)
+                for name in (file.name, file.stem):
+                    index[_comparable((*file.relative_to(self.root).parts[:-1], name))].append(file)
+        return index
+
+    @cached_property
+    def _by_ending(self) -> dict[Parts, list[Path]]:
+        index, root = defaultdict(list), _comparable(self.root.parts)
+        for below, files in self._by_whole_path.items():
+            parts = root + below
+            for start in range(len(parts)):
+                index[parts[start:]] += files
         return index
 
 
@@ -53,9 +65,5 @@ def _slashed(text: str) -> str:
     return text.strip('"').replace("\\", "/")
 
 
-def _comparable(parts: tuple[str, ...]) -> list[str]:
-    return [tidy(part).casefold() for part in parts]
-
-
-def _ends_with(parts: list[str], ending: list[str]) -> bool:
-    return not ending or parts[-len(ending) :] == ending
+def _comparable(parts: Parts) -> Parts:
+    return tuple(tidy(part).casefold() for part in parts)

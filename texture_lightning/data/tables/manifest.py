@@ -1,116 +1,145 @@
 """Listing micrographs from the user's own table."""
 
-import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from texture_lightning.data.datasets.folder import existing_root
 from texture_lightning.data.manifest import MissingFiles, absolute, make_manifest
-from texture_lightning.data.names import merge_spellings, normalize_name
+from texture_lightning.data.names import merge_spellings
+from texture_lightning.data.specimens import distinguish_specimens, record_source
+from texture_lightning.data.tables import scale
+from texture_lightning.data.tables.join import PATH_COLUMN, join_images
 from texture_lightning.data.tables.locate import Locator
-from texture_lightning.data.tables.numerals import MICROMETRES
-from texture_lightning.data.tables.read import Sheet, read_sheet
-from texture_lightning.data.tables.targets import (
-    CLASS_COLUMNS,
-    TargetType,
-    holds_codes,
-    read_target,
+from texture_lightning.data.tables.options import TableOptions
+from texture_lightning.data.tables.read import Sheet, cell_text, header_key, read_sheet
+from texture_lightning.data.tables.specimen_column import (
+    find_specimen_column,
+    names_specimens,
+    read_specimens,
+    suggest_specimen_column,
 )
+from texture_lightning.data.tables.targets import TARGET_NAMES, holds_codes, read_target
+from texture_lightning.data.tables.where import filter_rows
 from texture_lightning.errors import InputError
 
 _PATH_NAMES = ("path", "file", "filename", "filepath", "image")
-_TARGET_NAMES = (*CLASS_COLUMNS, "target")
-_SPECIMEN_NAMES = ("specimen", "specimen_id", "sample", "sample_id")
-_PIXEL_SIZE_NAMES = ("pixel_size", *(f"pixel_size_{unit}" for unit in MICROMETRES))
-_UNIT = re.compile(rf"(?<![^\W\d_])({'|'.join(MICROMETRES)})(/px|/pixel)?[)\]]?$")
+_PATH_NAMES_TOO = ("image_path", "image_file", "image_name", "image_filename", "micrograph")
 
 
 def list_table(
     table: Path | str,
     root: Path | str | None = None,
     *,
-    path_column: str | None = None,
-    target: str | None = None,
-    specimen_column: str | None = None,
-    pixel_size_column: str | None = None,
-    group_by: str | None = None,
-    target_type: TargetType = "auto",
     labelled: bool = True,
+    usual_specimen_column: str | None = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """List the micrographs of a CSV, TSV or xlsx table.
-
-    A column that isn't named here is looked for under its usual names. The table's other columns
-    follow the standard ones in the manifest.
+    """List the micrographs of a CSV, TSV or xlsx table with a row for each file or each specimen.
 
     Args:
         table: The table's file.
-        root: The folder that paths are relative to. None is the table's own.
-        path_column: The column of file paths, or of file names that are unique below `root`.
-        target: The column of classes or numbers to learn.
-        specimen_column: The column that names each micrograph's piece of material.
-        pixel_size_column: The column of pixel sizes, in micrometres unless a unit is given.
-        group_by: A column, such as heat or batch, that takes the specimen's place.
-        target_type: Whether the target holds classes or numbers.
+        root: The folder of the images, which paths are relative to. None is the table's own.
         labelled: False reads no target, and keeps rows whose file is missing.
+        usual_specimen_column: The column of specimens if the table has it and none is named.
+        **options: The fields of `TableOptions`.
+
+    Returns:
+        A manifest, with the table's other columns after the standard ones. Its `attrs` hold
+        `specimen_source` and, if labelled, `target_name` and `target_unit`.
 
     Raises:
-        InputError: If the table can't be read, or has faulty rows, which it names.
+        InputError: If the table can't be read, has two readings, or has faulty rows.
     """
-    table = absolute(table)
-    path_names = [path_column] if path_column else _PATH_NAMES
-    sheet = read_sheet(table, path_names, _name_it("path_column"))
+    given, table = TableOptions(**options), absolute(table)
+    sheet, path_column = _read(table, given, usual_specimen_column)
     root = existing_root(table.parent if root is None else root)
+    target_names = [given.target] if given.target else TARGET_NAMES
+    target_column = sheet.require(target_names, _name_it("target")) if labelled else None
+    group_by = _named(sheet, given.group_by, "group_by")
+    taken = {path_column, target_column, group_by}
 
-    path_column = sheet.require(path_names, _name_it("path_column"))
-    target_names = [target] if target else _TARGET_NAMES
-    target = sheet.require(target_names, _name_it("target")) if labelled else None
-    specimen_column = _optional(sheet, specimen_column, _SPECIMEN_NAMES, "specimen_column")
-    pixel_size_column = _optional(sheet, pixel_size_column, _PIXEL_SIZE_NAMES, "pixel_size_column")
-    group_by = _optional(sheet, group_by, (), "group_by")
+    if given.specimen_column:
+        specimen_column = _named(sheet, given.specimen_column, "specimen_column")
+    else:
+        specimen_column = sheet.find([usual_specimen_column] if usual_specimen_column else [])
+        files = path_column if labelled else None
+        specimen_column = specimen_column or find_specimen_column(sheet, taken, files)
+        if labelled and not (specimen_column or group_by):
+            suggest_specimen_column(sheet, taken)
+    join_by = None if path_column else given.join_by
+    if path_column is None:
+        if specimen_column is None:
+            raise sheet.question(
+                "no column of files or of specimens",
+                "Name one with --data.path_column or --data.specimen_column.",
+            )
+        sheet, path_column = join_images(sheet, specimen_column, root, given.join_by), PATH_COLUMN
+    if given.where:
+        sheet = filter_rows(sheet, given.where)
 
-    files = _files(sheet, path_column, root)
-    rows = pd.DataFrame({"file": files})
-    rows["target"] = read_target(sheet, target, target_type) if target else ""
-    rows["specimen"] = (
-        merge_spellings(sheet.cells[specimen_column], "specimens") if specimen_column else ""
+    # Before rows are left out, so that a row of units under the header is noticed.
+    pixel_size_column, pixel_sizes = _pixel_sizes(sheet, given)
+    sheet = sheet.without(sheet.blank(path_column, also=("-",)), f"no {path_column!r}")
+    attrs, targets = {}, pd.Series("", sheet.cells.index)
+    if target_column:
+        target = read_target(sheet, target_column, given.target_type, given.na_values)
+        attrs, targets = {"target_name": target.name, "target_unit": target.unit}, target.values
+        sheet = sheet.only(targets.index)
+    rows = pd.DataFrame({"file": _files(sheet, path_column, root), "target": targets})
+    rows["pixel_size"] = pixel_sizes
+    classes = targets.map(cell_text)
+    if not labelled and given.specimen_names == "per_class" and (named := sheet.find(target_names)):
+        classes = sheet.cells[named]
+    rows["specimen"] = _specimens(sheet, specimen_column, group_by, classes, given)
+
+    used = {*taken, path_column, specimen_column, pixel_size_column}
+    manifest = _manifest(sheet, rows, root, path_column, used)
+    manifest.attrs.update(attrs)
+    held_out = group_by or specimen_column
+    record_source(
+        manifest,
+        f"the column {held_out!r} of {table.name}" if held_out else table.name,
+        column=specimen_column,
+        group_by=group_by,
+        join_by=join_by,
+        specimen_names="per_class" if given.specimen_names == "per_class" else "shared",
     )
-    rows["pixel_size"] = _pixel_sizes(sheet, pixel_size_column) if pixel_size_column else np.nan
-    if group_by:
-        rows["specimen"] = _groups(sheet, group_by, rows["specimen"])
-
-    rows = rows.drop_duplicates()
-    if (repeated := rows.index[rows["file"].duplicated(keep=False)]).size:
-        cells = sheet.cells.loc[repeated, path_column]
-        raise sheet.error("a file more than once with different values", cells, "Keep one row.")
-    used = {path_column, target, specimen_column, pixel_size_column, group_by}
-    details = {name: _detail(sheet, name) for name in sheet.cells if name not in used}
-    manifest = make_manifest(
-        rows["file"].tolist(),
-        root,
-        rows["target"],
-        specimen=rows["specimen"],
-        pixel_size=rows["pixel_size"],
-        details=pd.DataFrame(details, index=rows.index),
-    )
-    if labelled and (gone := ~files.map(Path.is_file)).any():
+    if labelled and (gone := ~rows["file"].map(Path.is_file)).any():
         remedy = "Correct the paths, or set --data.root to the folder that they start from."
         error = sheet.error(f"files that are not in {root}", sheet.cells[path_column][gone], remedy)
         raise MissingFiles(str(error), manifest)
     return manifest
 
 
+def _read(table: Path, given: TableOptions, usual: str | None) -> tuple[Sheet, str | None]:
+    """Return the sheet and its column of files, which a sheet of specimens lacks."""
+    named = given.specimen_column or usual or []
+    keys = {header_key(name) for name in ([named] if isinstance(named, str) else named)}
+
+    def is_specimen_header(cell: str) -> bool:
+        return header_key(cell) in keys or names_specimens(cell)
+
+    names = [given.path_column] if given.path_column else [*_PATH_NAMES, *_PATH_NAMES_TOO]
+    otherwise = None if given.path_column else is_specimen_header
+    sheet = read_sheet(table, names, _name_it("path_column"), given.encoding, otherwise)
+    return sheet, sheet.find(names) if given.join_by == "auto" else None
+
+
 def _name_it(option: str) -> str:
     return f"Name the column with --data.{option}."
 
 
-def _optional(sheet: Sheet, given: str | None, usual: tuple[str, ...], option: str) -> str | None:
-    return sheet.require([given], _name_it(option)) if given else sheet.find(usual)
+def _named(sheet: Sheet, given: str | list[str] | None, option: str) -> str | None:
+    """Return the first of the named columns that the table has, which `none` makes optional."""
+    names = [given] if isinstance(given, str) else given or ["none"]
+    return sheet.find(names) if "none" in names else sheet.require(names, _name_it(option))
 
 
 def _files(sheet: Sheet, column: str, root: Path) -> pd.Series:
-    texts = sheet.filled(column)
+    texts = sheet.cells[column]
     locator = Locator(root)
     candidates = texts.map(locator.candidates)
     counts = candidates.map(len)
@@ -121,35 +150,70 @@ def _files(sheet: Sheet, column: str, root: Path) -> pd.Series:
     return pd.Series([found[0] if found else locator.literal(t) for found, t in pairs], texts.index)
 
 
-def _pixel_sizes(sheet: Sheet, column: str) -> pd.Series:
-    """Return micrometres, going by the unit in the cell, or else by the one in the header."""
-    texts = sheet.cells[column]
-    folded = texts.map(normalize_name)
-    in_header = _UNIT.search(column.casefold().replace("size", "size "))  # also PixelSizeNm
-    scales = folded.str.extract(_UNIT)[0].map(MICROMETRES).astype(float)
-    scales = scales.fillna(MICROMETRES[in_header[1]] if in_header else 1.0)
-    sizes = sheet.numbers(folded.str.replace(_UNIT, "", regex=True)) * scales
-    if (bad := (texts != "") & ~(sizes > 0)).any():
-        raise sheet.error(
-            f"a {column!r} that is no positive number",
-            texts[bad],
-            "Give micrometres a pixel, or leave the cell empty.",
+def _pixel_sizes(sheet: Sheet, given: TableOptions) -> tuple[str | None, pd.Series]:
+    """Return the column of pixel sizes, and micrometres from it or else from the magnification."""
+    if given.pixel_size_column:
+        column = _named(sheet, given.pixel_size_column, "pixel_size_column")
+    else:
+        column = scale.find_pixel_size_column(sheet)
+    sizes = (
+        scale.read_pixel_sizes(sheet, column) if column else pd.Series(np.nan, sheet.cells.index)
+    )
+    if given.calibration:
+        named = given.magnification_column
+        names = [named] if named else scale.MAGNIFICATION_NAMES
+        times = sheet.require(names, _name_it("magnification_column"))
+        sizes = sizes.fillna(scale.calibrated_pixel_sizes(sheet, times, given.calibration))
+    elif given.magnification_column:
+        raise InputError(
+            '--data.magnification_column needs --data.calibration, such as "0.097 um at 2000x".'
         )
-    return sizes
+    return column, sizes
 
 
-def _groups(sheet: Sheet, column: str, specimens: pd.Series) -> pd.Series:
-    texts = sheet.filled(column)
-    groups = pd.Series(merge_spellings(texts, f"values of {column!r}"), texts.index)
+def _specimens(
+    sheet: Sheet, column: str | None, group_by: str | None, classes: pd.Series, given: TableOptions
+) -> pd.Series:
+    """Return what is held out: each row's group if there are any, or else its specimen."""
+    specimens = pd.Series("", sheet.cells.index)
+    if column:
+        names = read_specimens(sheet, column, given.na_values).tolist()
+        # With groups, either reading gives the same split.
+        rule = "shared" if group_by and given.specimen_names == "auto" else given.specimen_names
+        source, otherwise = f"{column!r} of {sheet.path}", "--data.specimen_column none"
+        specimens[:] = distinguish_specimens(names, classes.tolist(), rule, source, otherwise)
+    if not group_by:
+        return specimens
+    texts = sheet.filled(group_by)
+    groups = pd.Series(merge_spellings(texts, f"values of {group_by!r}"), texts.index)
     spanning = (specimens != "") & (groups.groupby(specimens).transform("nunique") > 1)
     if spanning.any():
         specimen = specimens[spanning].iloc[0]
         raise sheet.error(
-            f"specimen {specimen!r} under several values of {column!r}",
+            f"specimen {specimen!r} under several values of {group_by!r}",
             groups[specimens == specimen].drop_duplicates(),
-            "It would be trained and tested on. Correct the table, or leave out --data.group_by.",
+            "It would be trained and tested on. Correct the table, or set --data.specimen_column "
+            "none if each group numbers its own specimens.",
         )
     return groups
+
+
+def _manifest(
+    sheet: Sheet, rows: pd.DataFrame, root: Path, path_column: str, used: set[str | None]
+) -> pd.DataFrame:
+    rows = rows.drop_duplicates()
+    if (repeated := rows.index[rows["file"].duplicated(keep=False)]).size:
+        cells = sheet.cells.loc[repeated, path_column]
+        raise sheet.error("a file more than once with different values", cells, "Keep one row.")
+    details = {name: _detail(sheet, name) for name in sheet.cells if name not in used}
+    return make_manifest(
+        rows["file"].tolist(),
+        root,
+        rows["target"],
+        specimen=rows["specimen"],
+        pixel_size=rows["pixel_size"],
+        details=pd.DataFrame(details, index=rows.index),
+    )
 
 
 def _detail(sheet: Sheet, column: str) -> pd.Series:

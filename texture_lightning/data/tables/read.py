@@ -4,22 +4,25 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any, Self
 
 import openpyxl
 import pandas as pd
-from bs4 import UnicodeDammit
 
+from texture_lightning.console import log
 from texture_lightning.data.names import normalize_name, some_of, tidy
 from texture_lightning.data.tables.numerals import AmbiguousNumberError, parse_numbers
+from texture_lightning.data.tables.text import decode_table
 from texture_lightning.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers")
 _FORMULA_ERROR = r"#(?:N/A|NV|[A-Z/0]+[!?])"
+_NA_VALUES = ("n/a", "n.a.", "nan", "null", "?")
 _SAVE_AS = "Save it as CSV, TSV or xlsx."
 
 Rows = list[list[str]]
@@ -33,11 +36,13 @@ class Sheet:
         path: The file, for messages.
         cells: The rows below the header that aren't empty.
         decimal_mark: The mark that usually goes with the file's format.
+        row_numbers: The spreadsheet's row for each index, where rows were repeated.
     """
 
     path: Path
     cells: pd.DataFrame
     decimal_mark: str = "."
+    row_numbers: Mapping[Any, int] = field(default_factory=dict)
 
     def find(self, names: Sequence[str]) -> str | None:
         """Return the column that the first matching name stands for, in any case and spacing."""
@@ -59,12 +64,37 @@ class Sheet:
             raise _no_column(self.path, names, self.cells.columns, remedy)
         return column
 
+    def blank(
+        self, column: str, na_values: Sequence[str] | None = None, also: Sequence[str] = ()
+    ) -> pd.Series:
+        """Mark the cells that are empty, a formula's error, or one of `na_values`.
+
+        Without `na_values`, those are `n/a` and its like, and `also`.
+        """
+        words = ["", *([*_NA_VALUES, *also] if na_values is None else na_values)]
+        texts = self.cells[column]
+        empty = texts.map(normalize_name).isin([normalize_name(word) for word in words])
+        return empty | texts.str.fullmatch(_FORMULA_ERROR)
+
     def filled(self, column: str) -> pd.Series:
         """Return a column, or raise `InputError` if a cell is empty or a formula's error."""
         texts = self.cells[column]
-        if (empty := (texts.map(tidy) == "") | texts.str.fullmatch(_FORMULA_ERROR)).any():
+        if (empty := self.blank(column, [])).any():
             raise self.error(f"no {column!r}", texts[empty], "Fill it in, or remove the row.")
         return texts
+
+    def only(self, index: pd.Index) -> Self:
+        """Return the sheet with just these rows."""
+        return replace(self, cells=self.cells.loc[index])
+
+    def without(self, marked: pd.Series, cause: str) -> Self:
+        """Leave out the marked rows with a notice, or raise `InputError` if that is all of them."""
+        if marked.all():
+            raise self.question(f"{cause} in any row", "Fill it in.")
+        if marked.any():
+            rows = self._rows(pd.Series("", marked.index[marked]))
+            log.warning(f"{self.path} has {cause} in {rows}. Left out.")
+        return self.only(marked.index[~marked])
 
     def numbers(self, texts: pd.Series) -> pd.Series:
         """Read a column as numbers, with NaN for every cell that holds none."""
@@ -79,9 +109,16 @@ class Sheet:
 
     def error(self, cause: str, cells: pd.Series, remedy: str) -> InputError:
         """Return an error that names the rows of `cells` and quotes them."""
-        rows = some_of(f"{row} ('{text}')" if text else row for row, text in cells.items())
-        plural = "s" if len(cells) > 1 else ""
-        return InputError(f"{self.path} has {cause}, in row{plural} {rows}. {remedy}")
+        return self.question(f"{cause}, in {self._rows(cells)}", remedy)
+
+    def question(self, cause: str, remedy: str) -> InputError:
+        """Return an error about the table as a whole."""
+        return InputError(f"{self.path} has {cause}. {remedy}")
+
+    def _rows(self, cells: pd.Series) -> str:
+        texts = {self.row_numbers.get(index, index): text for index, text in cells.items()}
+        rows = some_of(f"{row} ('{text}')" if text else row for row, text in texts.items())
+        return f"rows {rows}" if len(texts) > 1 else f"row {rows}"
 
 
 def header_key(name: str) -> str:
@@ -89,7 +126,18 @@ def header_key(name: str) -> str:
     return re.sub(r"[\s_\-.:#()\[\]]", "", normalize_name(name))
 
 
-def read_sheet(path: Path, key_names: Sequence[str], remedy: str) -> Sheet:
+def header_words(name: str) -> list[str]:
+    """Return the words of `Grain size`, `grain_size` or `GrainSize`, in lower case."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold())
+
+
+def read_sheet(
+    path: Path,
+    key_names: Sequence[str],
+    remedy: str,
+    encoding: str | None = None,
+    otherwise: Callable[[str], bool] | None = None,
+) -> Sheet:
     """Read the table whose header is the first row with one of `key_names` in it.
 
     Args:
@@ -97,19 +145,38 @@ def read_sheet(path: Path, key_names: Sequence[str], remedy: str) -> Sheet:
         key_names: The names that one column may go by. They tell the header from titles above
             it, and so also which separator or worksheet is the right one.
         remedy: What the user should do if there is no such column.
+        encoding: Of a text file that isn't Unicode.
+        otherwise: Recognises a cell of the header in a table without any of `key_names`.
     """
     keys = {header_key(name) for name in key_names}
     widest: list[str] = []
-    for rows, decimal_mark in _readings(path):
-        headers = [n for n, row in enumerate(rows) if any(header_key(c) in keys for c in row)]
-        if headers:
-            # A note above the table, such as "File: batch 3", is narrower than its header.
-            header = max(headers, key=lambda n: _count_words(rows[n]))
+    second_best = None
+    for rows, decimal_mark in _readings(path, encoding):
+        header = _find_header(rows, lambda cell: header_key(cell) in keys)
+        other = _find_header(rows, otherwise) if otherwise else None
+        if header is not None and not _is_note(rows, header, other):
             return Sheet(path, _cells_below(path, rows, header), decimal_mark)
+        if other is not None and second_best is None:
+            second_best = rows, other, decimal_mark
         widest = max([widest, *([cell for cell in row if cell] for row in rows)], key=len)
+    if second_best:
+        rows, other, decimal_mark = second_best
+        return Sheet(path, _cells_below(path, rows, other), decimal_mark)
     if not widest:
         raise InputError(f"{path} is empty. Give it a header and a row for each micrograph.")
     raise _no_column(path, key_names, widest, remedy)
+
+
+def _find_header(rows: Rows, is_key: Callable[[str], bool]) -> int | None:
+    # A note above the table, such as "File: batch 3", is narrower than its header.
+    headers = (number for number, row in enumerate(rows) if any(map(is_key, row)))
+    return max(headers, key=lambda number: _count_words(rows[number]), default=None)
+
+
+def _is_note(rows: Rows, row: int, header: int | None) -> bool:
+    if header is None or header <= row:
+        return False
+    return _count_words(rows[header]) > _count_words(rows[row])
 
 
 def _count_words(row: list[str]) -> int:
@@ -117,7 +184,7 @@ def _count_words(row: list[str]) -> int:
     return sum(any(map(str.isalpha, cell)) and not re.search(r"\.\w{3,4}$", cell) for cell in row)
 
 
-def _readings(path: Path) -> Iterator[tuple[Rows, str]]:
+def _readings(path: Path, encoding: str | None) -> Iterator[tuple[Rows, str]]:
     """Yield each grid that the file might mean, with the decimal mark that goes with it."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"Can't read {path}: {path.suffix} is not supported. {_SAVE_AS}")
@@ -129,9 +196,7 @@ def _readings(path: Path) -> Iterator[tuple[Rows, str]]:
         for rows in _worksheets(path, content):
             yield rows, "."
         return
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise InputError(f"Can't read {path}: it is not text in a known encoding. {_SAVE_AS}")
+    text = decode_table(path, content, encoding)
     for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True

@@ -13,20 +13,29 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write `frame` atomically as UTF-8, with an apostrophe before text that would be a formula."""
+    """Write `frame` atomically as UTF-8, with an apostrophe before text that would be a formula.
+
+    Excel needs a byte-order mark to read UTF-8. Plain ASCII does without, for other programs' sake.
+    """
     safe = frame.copy(deep=False)
+    header = [_as_text(name) for name in frame.columns]
+    is_ascii = all(map(str.isascii, header))
     for place, (_, column) in enumerate(frame.items()):
         if pd.api.types.is_numeric_dtype(column):
             continue
         # Long tables repeat a few names, so each distinct value is examined once.
-        changes = {v: text for v in column.dropna().unique() if (text := _as_text(v)) != str(v)}
+        texts = {value: _as_text(value) for value in column.dropna().unique()}
+        is_ascii &= all(map(str.isascii, texts.values()))
+        changes = {value: text for value, text in texts.items() if text != str(value)}
         if changes:
             cells = column.astype(object)
             safe.isetitem(place, cells.map(changes).where(cells.isin(list(changes)), cells))
-    header = [_as_text(name) for name in frame.columns]
+    encoding = "utf-8" if is_ascii else "utf-8-sig"
     with atomic_path(Path(path)) as scratch:
         # A file name need not be valid Unicode, and is no reason to lose a table.
-        safe.to_csv(scratch, header=header, index=False, errors="backslashreplace")
+        safe.to_csv(
+            scratch, header=header, index=False, encoding=encoding, errors="backslashreplace"
+        )
 
 
 def _as_text(value: object) -> str:
