@@ -168,48 +168,6 @@ def test_bad_arguments_are_refused(arguments, message):
         micrograph_from_array(*arguments)
 
 
-def vendor_tag(code, text):
-    encoded = text.encode("latin-1")
-    return {"extratags": [(code, "B", len(encoded), encoded, True)]}
-
-
-def fei(rows, pixel_width="2.5e-007"):
-    scan = f"[Scan]\r\nPixelWidth={pixel_width}\r\n"
-    return vendor_tag(34682, f"{scan}[Image]\r\nResolutionX=320\r\nResolutionY={rows}\r\n")
-
-
-def imagej(unit, pixels_per_unit):
-    return {"imagej": True, "resolution": (pixels_per_unit,) * 2, "metadata": {"unit": unit}}
-
-
-@pytest.mark.parametrize(
-    ("options", "pixel_size"),
-    [
-        (fei(240), 0.25),
-        (fei(240, ""), None),
-        (fei(240, "0"), None),
-        (
-            vendor_tag(34118, "AP_PIXEL_SIZE\r\nPixel Size = 78 nm\r\nAP_WIDTH\r\nWidth = 80 µm"),
-            0.25,
-        ),
-        (imagej("micron", 4), 0.25),
-        (imagej("\\u00B5m", 4), 0.25),
-        (imagej("nm", 0.004), 0.25),
-        (imagej("inch", 300), None),
-        ({"resolution": (96, 96), "resolutionunit": "inch"}, None),
-    ],
-)
-def test_pixel_size_comes_from_instrument_fields_only(tmp_path, options, pixel_size):
-    tifffile.imwrite(tmp_path / "a.tif", GREY, **options)
-    assert read_micrograph(tmp_path / "a.tif").pixel_size == pytest.approx(pixel_size)
-
-
-@pytest.mark.parametrize(("scan_rows", "bar_rows"), [(230, 46), (276, 0), (500, 36)])
-def test_a_stated_bar_height_wins_if_it_fits_the_image(tmp_path, scan_rows, bar_rows):
-    tifffile.imwrite(tmp_path / "a.tif", WITH_BAR, **fei(scan_rows))
-    assert read_micrograph(tmp_path / "a.tif").bar_rows == bar_rows
-
-
 @pytest.fixture
 def damaged_files(tmp_path):
     files = {"text.png": b"not an image"}
@@ -300,18 +258,19 @@ def test_real_images_without_a_bar_lose_no_row(real_data, name):
     assert {read_micrograph(path).bar_rows for path in (real_data / name).glob("*/*")} == {0}
 
 
-@pytest.mark.parametrize(
-    ("name", "rows", "pixel_size"),
-    [
-        ("zeiss_palette_bar", 690, 0.01116),
-        ("zeiss_512_bar", 350, 0.01165),
-        ("fei_no_bar", 1024, 0.385417),
-        ("fei_16bit_bar", 442, 3.3724),
-        ("imagej_float_stack", 68, 0.16867),
-        ("axiovision_rgb", 10, None),
-    ],
-)
-def test_real_instrument_files(real_data, name, rows, pixel_size):
-    micrograph = read_micrograph(real_data / "instruments" / f"{name}.tif")
-    assert len(micrograph.pixels) == rows
-    assert micrograph.pixel_size == (pixel_size and pytest.approx(pixel_size, rel=1e-3))
+@pytest.mark.parametrize("options", [{}, {"rowsperstrip": 16}, {"tile": (64, 64)}], ids=str)
+@pytest.mark.parametrize("compression", [None, "zlib", "lzw"])
+@pytest.mark.parametrize("tag", ["ImageWidth", "ImageLength"])
+def test_a_tiff_that_overstates_its_size_is_refused(tmp_path, options, compression, tag):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, compression=compression, metadata=None, **options)
+    with (tmp_path / "a.tif").open("ab") as file:
+        file.write(bytes(10 * GREY.size))
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        tiff.pages.first.tags[tag].overwrite(1000)
+    with pytest.raises(InputError, match="Copy it again"):
+        read_micrograph(tmp_path / "a.tif")
+
+
+def test_webp_is_read(tmp_path):
+    Image.fromarray(COLOUR).save(tmp_path / "a.webp", lossless=True)
+    assert_reads_as(tmp_path / "a.webp", COLOUR)

@@ -58,8 +58,8 @@ def to_8_bits(
     Args:
         samples: Real numbers of any type.
         bits: The depth that the file states.
-        shared: The range of its data set. Without one, or if that would leave it all black or
-            mostly white, the image is judged on its own.
+        shared: The range of its data set. The image is judged on its own if there is none, if it
+            lies below or mostly above it, or if it holds fractions and the set holds counts.
     """
     if samples.dtype == np.uint8 and (bits or 8) >= 8:
         return samples
@@ -68,7 +68,8 @@ def to_8_bits(
         return apply_range(samples, found)
     if shared:
         black, white = shared
-        if found.high > black + (white - black) / 256 and found.median <= white:
+        is_fraction = samples.dtype.kind == "f" and found.low >= 0 and found.high <= 1 < white / 128
+        if black <= found.high and found.median <= white and not is_fraction:
             return apply_range(samples, shared)
     return apply_range(samples, common_range([found], kind_of(samples)))
 
@@ -86,8 +87,8 @@ def measure(arrays: Sequence[np.ndarray], bits: int | None = None) -> Range | Le
     levels = _levels(values)
     container = min(8 * dtype.itemsize, 16)
     if bits and bits <= container and dtype.kind == "u":
-        is_shifted = levels.high >= 2**bits or _are_multiples(values, 2 ** (container - bits))
-        return 0.0, 2.0 ** (container if is_shifted else bits)
+        # Samples past their stated depth have been scaled to fill the container.
+        return 0.0, 2.0 ** (bits if levels.high < 2**bits else container)
     if dtype == np.uint8:
         return 0.0, 256.0
     is_widened = _are_multiples(values, 256) or _are_multiples(values, 257)

@@ -112,6 +112,20 @@ def _micrometres(value: Any, unit: str) -> float:
     return float(value) * _MICROMETRES[unit.strip().lower()]
 
 
+def _rows_above(source: Source, bar_heights: list[str]) -> int | None:
+    """Return the rows above a bar of a stated height, if its flat fill shows it is still there."""
+    bar_rows = int(bar_heights[0]) if bar_heights else 0
+    strip = source.samples[-bar_rows:]
+    has_bar = bar_rows and np.mean(strip[:, 1:] == strip[:, :-1]) > 0.4
+    return len(source.samples) - bar_rows if has_bar else None
+
+
+def _with_saved_size(source: Source, pixel_size: float, sizes: list[tuple[str, str]]) -> Stated:
+    """Add the stated (columns, rows), if any. Some models count their data bar in the rows."""
+    columns, rows = map(int, sizes[0]) if sizes else (0, 0)
+    return Stated(pixel_size, columns or None, rows if rows < len(source.samples) else None)
+
+
 def _imagej(source: Source, side_car: str) -> Stated:
     pixels, units = source.tags[282]
     unit = re.sub(r"\\u(\w{4})", lambda code: chr(int(code[1], 16)), source.imagej["unit"])
@@ -137,8 +151,8 @@ def _fei(source: Source, side_car: str) -> Stated:
 def _phenom(source: Source, side_car: str) -> Stated:
     header = _text(source.tags[34683])
     unit, size = _find(r'<pixelWidth unit="(\w+)">([^<]+)', header)
-    right, bottom = _find(r"(?s)<cropHint>.*?<right>(\d+).*?<bottom>(\d+)", header)
-    return Stated(_micrometres(size, unit), int(right), int(bottom))
+    rows = _rows_above(source, re.findall(r"<databarHeight>(\d+)", header))
+    return Stated(_micrometres(size, unit), rows=rows)
 
 
 def _zeiss_smartsem(source: Source, side_car: str) -> Stated:
@@ -169,31 +183,24 @@ def _olympus_sis(source: Source, side_car: str) -> Stated:
 
 def _tescan(source: Source, side_car: str) -> Stated:
     header = _text(source.tags.get(50431, "")) + side_car
-    size = _number("PixelSizeX", header) * METRE
-    bar_rows = int(_number("ImageStripSize", header)) if "ImageStripSize=" in header else 0
-    # No height is stated, so only the strip's flat fill shows that it hasn't been cut off already.
-    strip = source.samples[-bar_rows:]
-    has_bar = bar_rows and np.mean(strip[:, 1:] == strip[:, :-1]) > 0.4
-    return Stated(size, rows=len(source.samples) - bar_rows if has_bar else None)
+    rows = _rows_above(source, re.findall(r"ImageStripSize=(\d+)", header))
+    return Stated(_number("PixelSizeX", header) * METRE, rows=rows)
 
 
 def _hitachi(source: Source, side_car: str) -> Stated:
     header = _text(source.tags.get(40092, "")) + "\n"
+    # Anyone's notes may hold a PixelSize, in any unit.
     if re.search(r"SemImageFile|InstructName|DataSize", side_car):
         header += side_car
-    columns, rows = (re.findall(r"DataSize *= *(\d+) *x *(\d+)", header) or [(0, 0)])[0]
-    # Some models count their data bar in the size, and others add it below.
-    above_bar = int(rows) if int(rows) < len(source.samples) else None
-    return Stated(_number("PixelSize", header) / 1000, int(columns) or None, above_bar)
+    sizes = re.findall(r"DataSize *= *(\d+) *x *(\d+)", header)
+    return _with_saved_size(source, _number("PixelSize", header) / 1000, sizes)
 
 
 def _jeol(source: Source, side_car: str) -> Stated:
     pixels = float(_find(r"SM_MICRON_BAR\s+([\d.]+)", side_car))
     length, prefix = _find(r"SM_MICRON_MARKER\s+([\d.]+) *(\S+?)m", side_car)
     size = _micrometres(length, f"{prefix}m" if prefix in "nm" else "um") / pixels
-    columns, rows = (re.findall(r"CM_FULL_SIZE\s+(\d+)\s+(\d+)", side_car) or [(0, 0)])[0]
-    above_bar = int(rows) if int(rows) < len(source.samples) else None
-    return Stated(size, int(columns) or None, above_bar)
+    return _with_saved_size(source, size, re.findall(r"CM_FULL_SIZE\s+(\d+)\s+(\d+)", side_car))
 
 
 def _gatan(source: Source, side_car: str) -> Stated:

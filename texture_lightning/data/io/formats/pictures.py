@@ -46,7 +46,10 @@ def picture_pages(
             samples = upright(samples, exif.get(ExifTags.Base.Orientation, 1))
             if format_1:
                 return Decoded(samples)
-            return described(Source(path, samples, exif), _png_bits(path) if is_deep else None)
+            bits = _png_bits(path) if is_deep else None
+            # The standard scales samples to fill 16 bits, but some cameras leave them as they are.
+            is_scaled = bits and np.mean(samples % 2 ** (16 - bits) == 0) > 0.9
+            return described(Source(path, samples, exif), 16 if is_scaled else bits)
 
         frames = 1 if format_1 else getattr(image, "n_frames", 1)
         yield [Page(partial(decode, frame), not is_deep) for frame in range(frames)]
