@@ -12,6 +12,7 @@ from pathlib import Path
 
 import texture_lightning
 from texture_lightning.cli.configs import with_configs_first
+from texture_lightning.data.io.quiet import silence_decoders
 from texture_lightning.errors import InputError
 from texture_lightning.memory import keep_freed_memory
 
@@ -49,6 +50,7 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
     # NumPy's idle threads would otherwise spin for a tenth of a second on cores that torch wants.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    silence_decoders()
     threading.excepthook = _hide_write_errors
     try:
         _run(with_configs_first(arguments))

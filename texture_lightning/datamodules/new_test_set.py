@@ -7,6 +7,7 @@ import pandas as pd
 
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.io.stacks import listed_path
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import make_manifest
 from texture_lightning.data.names import normalize_name, some_of
@@ -62,8 +63,11 @@ def new_test_set(images: ImageSet, card: ModelCard, source: str, seed: int) -> L
     return LabelledImages(images, card.task, split, seed)
 
 
-def _still_there(learned: pd.DataFrame, origin: Path, card: ModelCard) -> pd.DataFrame | None:
-    files = [file for path in learned["path"] if (file := origin / path).is_file()]
+def _still_there(
+    learned: pd.DataFrame, origin: Path, card: ModelCard
+) -> pd.DataFrame | None:
+    paths = learned["path"].map(listed_path).unique()
+    files = [file for path in paths if (file := origin / path).is_file()]
     if not files:
         return None
     found = ImageSet.read(
