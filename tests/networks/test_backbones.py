@@ -1,4 +1,6 @@
+import pickle
 import socket
+from copy import deepcopy
 
 import pytest
 import timm
@@ -8,17 +10,34 @@ from torch import nn
 
 from texture_lightning.errors import InputError
 from texture_lightning.networks import timm_models
+from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.catalogue import BACKBONES, build_backbone
 from texture_lightning.networks.encoder import Encoder
+from texture_lightning.networks.evidence import evidence
 from texture_lightning.networks.pooling import POOLINGS
 
 TILES = torch.randint(0, 256, (2, 70, 70, 1), generator=torch.Generator().manual_seed(0)).byte()
 WIDTHS = {"alexnet": 4096, "vgg19": 4096, "googlenet": 1024, "resnet50": 2048, "mobilenet_v2": 1280}
-OTHERS = ["convnext_atto", "test_efficientnet", "ghostnet_050", "deit_tiny_distilled_patch16_224"]
+BLOCKS = dict(zip(BACKBONES, [5, 5, 11, 17, 9, 17, 18, 17, 12], strict=True))
+BLOCKS |= {"convnext_atto": 5, "test_efficientnet": 6, "ghostnet_050": 13}
+BLOCKS |= {"deit_tiny_distilled_patch16_224": 1}
+NOISE = torch.randn(100_003, generator=torch.Generator().manual_seed(0))
 
 
-def build(name, weights="random"):
-    return build_backbone(name, str(weights), (70, 70))
+def build(name, weights=None, side=70, depth=None):
+    return build_backbone(name, weights and str(weights), (side, side), depth)
+
+
+@torch.no_grad()
+def filled(module):
+    """Give every layer an effect, much faster than a random initialisation, which mutes some."""
+    for parameter in module.parameters():
+        flat = parameter.as_strided([parameter.numel()], [1])
+        scale = (2 / parameter[0].numel()) ** 0.5 if parameter.ndim > 1 else 0.05
+        noise = NOISE[: len(flat)] * scale + (0.5 if parameter.ndim == 1 else 0)
+        for part in flat.split(len(noise)):
+            part.copy_(noise[: len(part)])
+    return module
 
 
 def imagenet(tiles):
@@ -37,28 +56,29 @@ def with_live_statistics(model):
     return model.eval()
 
 
-@pytest.mark.parametrize("name", [*BACKBONES, *OTHERS])
+@pytest.mark.parametrize("name", BLOCKS)
 def test_contract(name, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", pytest.fail)
-    backbone, reloaded = build(name), build(name)
-    reloaded.load_state_dict(backbone.state_dict())
+    backbone = filled(build(name))
+    assert len(backbone.blocks) == BLOCKS[name]
     assert backbone.last_width == WIDTHS.get(name, backbone.last_width)
+    assert not any("forward" in vars(layer) for layer in backbone.modules())
     for pooling in POOLINGS:
         encoder = Encoder(backbone, pooling, len(backbone.blocks) - 1).train()
-        features = encoder(TILES)
-        assert features.shape == (2, encoder.pooling.width)
+        accelerate(encoder, "32-true")
+        features = encoder(TILES[:1] if name.startswith("deit") else TILES)
+        assert features.shape[1:] == (encoder.pooling.width,)
         assert features.isfinite().all()
         if encoder.learns and (name, pooling) != ("vgg19", "last"):
             features.square().sum().backward()
             trainable = [p for p in encoder.parameters() if p.requires_grad]
-            assert all(parameter.grad is not None for parameter in trainable)
-    reloaded.load_state_dict(backbone.state_dict())
-    with torch.no_grad():
-        one, other = (Encoder(own, "last")(TILES) for own in (backbone, reloaded))
-        assert torch.equal(one, other)
-        torch.testing.assert_close(
-            Encoder(backbone, "last")(TILES[:1]), one[:1], atol=1e-4, rtol=1e-3
-        )
+            assert trainable and all(parameter.grad is not None for parameter in trainable)
+    encoder, reloaded = Encoder(backbone, "last"), Encoder(build(name), "last")
+    both = encoder(TILES)
+    assert not torch.allclose(both[0], both[1], atol=0, rtol=1e-4)
+    assert not torch.allclose(reloaded(TILES[:1]), both[:1])
+    reloaded.load_state_dict(encoder.state_dict())
+    assert (reloaded(TILES[:1]) - both[:1]).norm() < 1e-4 * both[:1].norm()
 
 
 @pytest.mark.parametrize("name", ["alexnet", "googlenet", "shufflenet_v2"])
@@ -84,8 +104,10 @@ def test_a_timm_file_gives_that_networks_own_features(name, tmp_path):
     model = with_live_statistics(timm.create_model(BACKBONES[name], **options))
     torch.save(model.state_dict(), tmp_path / "weights.pt")
     expected = model.forward_head(model.forward_features(imagenet(TILES)), pre_logits=True)
-    features = Encoder(build(name, tmp_path / "weights.pt"), "last")(TILES)
+    backbone = build(name, tmp_path / "weights.pt")
+    features = Encoder(backbone, "last")(TILES)
     torch.testing.assert_close(features, expected, atol=2e-3, rtol=1e-2)
+    assert set(backbone.model.state_dict()) <= set(model.state_dict())
 
 
 @pytest.mark.parametrize("name", ["resnet18", "shufflenet_v2"])
@@ -108,7 +130,8 @@ def test_weights_that_do_not_fit_are_never_replaced_by_random_ones(name, tmp_pat
 )
 def test_partial_trains_from_the_papers_cut(name, layers):
     options = {"init_weights": False} if name == "googlenet" else {}
-    model = torchvision.models.get_model(name, **options)
+    with torch.device("meta"):
+        model = torchvision.models.get_model(name, **options)
     expected = sum(p.numel() for layer in layers for p in model.get_submodule(layer).parameters())
     encoder = Encoder(build(name), "last", "partial")
     assert sum(p.numel() for p in encoder.parameters() if p.requires_grad) == expected
@@ -120,6 +143,7 @@ def test_the_cpus_own_layers_give_the_stock_gradients(name, tmp_path):
     stock = with_live_statistics(timm.create_model(BACKBONES[name], num_classes=0))
     torch.save(stock.state_dict(), tmp_path / "weights.pt")
     own = Encoder(build(name, tmp_path / "weights.pt"), "last", "none").double()
+    accelerate(own, "32-true")
     own(TILES).square().sum().backward()
     stock.double()(own.backbone.normalise(TILES)).square().sum().backward()
     for ours, theirs in zip(own.parameters(), stock.parameters(), strict=True):
@@ -127,15 +151,108 @@ def test_the_cpus_own_layers_give_the_stock_gradients(name, tmp_path):
 
 
 def test_published_weights_are_brought_to_timms_present_layout(tmp_path, monkeypatch):
-    name = "swin_tiny_patch4_window7_224"
-    state = timm.create_model(name).state_dict()
+    options = {"num_classes": 0, "embed_dim": 24, "depths": (2, 1, 1, 1)}
+    model = timm.create_model("swin_tiny_patch4_window7_224", **options)
+    state = {key: value + 1 for key, value in model.state_dict().items()}
     dropped_buffer = {"layers.0.blocks.1.attn_mask": torch.zeros(1)}
     torch.save(state | dropped_buffer, tmp_path / "hub.pt")
     monkeypatch.setattr(timm_models, "_published_weights", lambda _: tmp_path / "hub.pt")
-    model = timm_models.load_timm(name, "pretrained", (224, 224))
+    timm_models.load_timm(model, None)
     assert torch.equal(model.norm.weight, state["norm.weight"])
 
 
 def test_a_model_without_published_weights_says_so():
     with pytest.raises(InputError, match="publishes no weights for mobilenetv2_035"):
         build("mobilenetv2_035", "pretrained")
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "margin"),
+    [
+        ("deit_tiny_patch16_224", 80, 0),
+        ("test_vit", 170, 0),  # published for 160
+        ("test_vit3", 490, 0),  # resized, to under a third
+        ("flexivit_small", 50, 0),
+        ("vit_tiny_r_s16_p8_224", 70, 0),
+        ("dinov2_small", 64, 0),
+        ("test_resnet", 71, 0),
+        ("googlenet", 71, 0),
+        ("test_convnext", 72, 0),
+        ("test_convnext", 71, 3),
+        ("alexnet", 72, 0),
+        ("alexnet", 70, 5),
+    ],
+)
+def test_every_pixel_counts_but_for_an_incomplete_stride(name, side, margin):
+    encoder = Encoder(filled(build(name, side=side)), "multi-depth")
+    tile = (255 * torch.rand(1, side, side, 1, generator=torch.manual_seed(0))).requires_grad_()
+    encoder(tile).sum().backward()
+    counts = tile.grad[0, : side - margin, : side - margin] != 0
+    assert counts.all()
+
+
+def test_a_transformer_refuses_tiles_that_it_would_crop():
+    with pytest.raises(InputError, match="built for 64x64 tiles, not 70x70"):
+        Encoder(build("test_vit", side=64), "last")(TILES)
+
+
+def test_maps_stop_at_the_last_tap_and_take_other_sizes():
+    backbone = filled(build("resnet18", side=32))
+    model = backbone.model
+    model.layer3[0].register_forward_pre_hook(lambda *_: pytest.fail("ran too far"))
+    tiles = TILES[:, :48].float().requires_grad_()
+    second, stem = backbone.maps(tiles, [4, 0])
+    expected = model.forward_intermediates(
+        imagenet(tiles), indices=[0, 2], stop_early=True, intermediates_only=True
+    )
+    torch.testing.assert_close([stem, second], expected, atol=1e-4, rtol=1e-4)
+    assert torch.autograd.grad(second.sum(), tiles)[0].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "depth", "taps", "width"),
+    [
+        ("deit_tiny_patch16_224", 8, [3, 5, 7], 192),
+        ("deit_tiny_patch16_224", 12, [2, 5, 8, 11], 192),
+        ("resnet18", 6, [0, 2, 4, 5], 256),
+        ("alexnet", 2, [0, 1], 192),
+    ],
+)
+def test_depth_keeps_the_leading_blocks(name, depth, taps, width):
+    whole, short = filled(build(name)), build(name, depth=depth)
+    missing, dropped = short.load_state_dict(whole.state_dict(), strict=False)
+    assert not missing and bool(dropped) == (depth < len(whole.blocks))
+    assert (short.taps, short.last_width) == (taps, width)
+    torch.testing.assert_close(short.maps(TILES, taps), whole.maps(TILES, taps))
+    assert all(p.requires_grad for p in Encoder(short, "last", "none").parameters())
+    with pytest.raises(InputError, match="depth is 13"):
+        build(name, depth=13)
+
+
+def test_what_the_pooling_never_reaches_is_frozen():
+    encoder = Encoder(build("test_vit3"), "multi-depth", "none")
+    encoder(TILES).sum().backward()
+    assert all((p.grad is not None) == p.requires_grad for p in encoder.parameters())
+    assert not encoder.backbone.model.attn_pool.latent.requires_grad
+
+
+def test_an_accelerated_encoder_can_be_copied_pickled_and_loaded_into():
+    stock = Encoder(filled(build("test_resnet")), "multi-depth", "partial")
+    fast = Encoder(build("test_resnet", "random"), "multi-depth", "partial").train()
+    before = deepcopy(fast.state_dict())
+    for _ in range(2):
+        accelerate(fast, "32-true")
+    assert "forward" in vars(fast.backbone.model.conv1[0]) and fast.backbone.model.layer4.training
+    torch.testing.assert_close(fast.state_dict(), before, atol=0, rtol=0)
+    for copy in (deepcopy(fast), pickle.loads(pickle.dumps(fast)), fast):
+        copy.eval().load_state_dict(stock.state_dict())
+        torch.testing.assert_close(copy(TILES), stock(TILES), atol=1e-4, rtol=1e-4)
+
+
+def test_evidence_lies_where_the_texture_is():
+    encoder = Encoder(filled(build("test_resnet", depth=1)), "multi-depth")
+    tiles = TILES.clone()
+    tiles[:, :, 30:] = 128
+    found = evidence(encoder, lambda x: x.chunk(2, dim=1)[1], tiles, torch.ones(1))
+    assert found.shape == (2, 28, 28)
+    assert found[..., :12].mean() > 3 * found[..., 16:].abs().mean()

@@ -53,11 +53,17 @@ def test_a_folded_network_with_a_large_and_a_small_map(maps, in_16_bits, toleran
     stock = nn.Sequential(large, nn.BatchNorm2d(8), small, nn.BatchNorm2d(8))
     stock(maps + 1)  # moves the running statistics
     folded = deepcopy(stock.eval())
-    fold_batch_norms(folded, lambda: folded(maps))
+    fold_batch_norms(folded, lambda: [folded(maps)])
     assert "forward" in vars(folded[0]) and "forward" in vars(folded[2])
     with torch.autocast("cpu", enabled=in_16_bits):
         found, expected = folded(maps).float(), stock(maps).float()
     assert (found - expected).norm() < tolerance * expected.norm()
+
+
+def test_a_convolution_that_also_feeds_a_shortcut_is_not_folded(maps):
+    layers = nn.Sequential(nn.Conv2d(4, 4, 1, padding=2, bias=False), nn.BatchNorm2d(4)).eval()
+    fold_batch_norms(layers, lambda: [(raw := layers[0](maps)) + layers[1](raw)])
+    assert "forward" not in vars(layers[0])
 
 
 def test_relu6(maps):

@@ -2,11 +2,13 @@
 
 from typing import Literal, Self
 
+import torch
 from torch import Tensor, nn
 
 from texture_lightning.errors import InputError
 from texture_lightning.hardware import autocast
 from texture_lightning.networks.backbone import Backbone
+from texture_lightning.networks.graph import count_uses
 from texture_lightning.networks.pooling import POOLINGS
 
 Freeze = Literal["all", "partial", "none"] | int
@@ -19,6 +21,7 @@ class Encoder(nn.Module):
     """Runs in two parts, so that the frozen `prefix` of a tile need be computed only once.
 
     Attributes:
+        depth: How many blocks the pooling needs.
         n_frozen: How many leading blocks don't train.
         fixed_statistics: Whether BatchNorm keeps its statistics in the blocks that do train.
     """
@@ -32,11 +35,10 @@ class Encoder(nn.Module):
         self.depth = max(self.pooling.taps, default=n_blocks - 1) + 1
         self.n_frozen = _frozen_blocks(freeze, n_blocks, self.depth)
         self.fixed_statistics = False
-        # DDP refuses trainable parameters that the pooling never reaches.
-        backbone.requires_grad_(False)
-        backbone.blocks[self.n_frozen : self.depth].requires_grad_(True)
-        backbone.tail.requires_grad_(not self.pooling.taps and self.n_frozen < self.depth)
         self.eval()
+        backbone.requires_grad_(False)
+        if self.n_frozen < self.depth:
+            self._unfreeze()
 
     @property
     def learns(self) -> bool:
@@ -45,7 +47,8 @@ class Encoder(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.backbone.blocks[: self.n_frozen].eval()
+        for layer in self.backbone.layers(self.backbone.blocks[: self.n_frozen]).values():
+            layer.eval()
         if self.n_frozen == self.depth or self.fixed_statistics:
             self.backbone.eval()
         return self
@@ -58,18 +61,26 @@ class Encoder(nn.Module):
         return self._run([self.backbone.normalise(tiles)], 0, self.n_frozen)
 
     def suffix(self, state: list[Tensor]) -> Tensor:
-        """Finish what `prefix` began."""
+        """Run the trainable blocks on the output of `prefix`; return (n, width) features."""
         return self._pool(self._run(state, self.n_frozen, self.depth))
 
     def with_last_layer(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features and, from the same pass, the backbone's last layer."""
         state = self._run([self.backbone.normalise(tiles)], 0, len(self.backbone.blocks))
-        return self._pool(state), self.backbone.tail(state[-1]).float()
+        return self._pool(state), self._last_layer(state[-1])
+
+    def with_activations(self, tiles: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the features, and every block's output on the way to them."""
+        state, activations = [self.backbone.normalise(tiles)], []
+        for index in range(self.depth):
+            state = self._run(state, index, index + 1)
+            activations.append(state[-1])
+        return self._pool(state), activations
 
     def _run(self, state: list[Tensor], start: int, stop: int) -> list[Tensor]:
         *summaries, activation = state
         for index in range(start, stop):
-            activation = self.backbone.blocks[index](activation)
+            activation = self.backbone.run(self.backbone.blocks[index], activation)
             if index in self.pooling.taps:
                 with autocast(activation.device, "32-true"):
                     summaries.append(self.pooling.summarise(self.backbone.as_map(activation)))
@@ -78,9 +89,22 @@ class Encoder(nn.Module):
     def _pool(self, state: list[Tensor]) -> Tensor:
         *summaries, activation = state
         if not self.pooling.taps:
-            return self.backbone.tail(activation).float()
+            return self._last_layer(activation)
         with autocast(activation.device, "32-true"):
             return self.pooling(summaries)
+
+    def _last_layer(self, activation: Tensor) -> Tensor:
+        return self.backbone.run(self.backbone.cut.tail, activation).float()
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def _unfreeze(self) -> None:
+        """Train just what `suffix` reaches, since DDP refuses parameters that get no gradient."""
+        state = self.prefix(self.backbone.blank_tile())
+        self.backbone.requires_grad_(True)
+        reached = {id(getattr(node, "variable", None)) for node in count_uses([self.suffix(state)])}
+        for parameter in self.backbone.parameters():
+            parameter.requires_grad_(id(parameter) in reached)
 
 
 def _frozen_blocks(freeze: Freeze, n_blocks: int, depth: int) -> int:

@@ -5,6 +5,7 @@ every activation, forwards and backwards. Small maps have fewer activations than
 keep their BatchNorm. Parameters and their names stay as they are, and a GPU runs the stock layers.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,24 +15,30 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from texture_lightning.networks.graph import count_uses
 from texture_lightning.networks.kernels import InPlaceReLU6, StridedDepthwise, convolve_as_product
 
 _SMALL_MAP = 64  # positions
 
 
-@torch.no_grad()
-def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
-    """Fold every pair that `probe`, a run of the model in eval mode, shows to be adjacent."""
-    latest: list[tuple[Any, Tensor]] = []
-    pairs: list[tuple[Any, Any, int]] = []
+@torch.inference_mode(False)
+@torch.enable_grad()
+def fold_batch_norms(model: nn.Module, run: Callable[[], list[Tensor]]) -> None:
+    """Fold each BatchNorm into the convolution that feeds it and nothing else.
+
+    Args:
+        model: A module in eval mode.
+        run: Runs it on an input that requires gradients, and returns every output that is used.
+    """
+    sources: dict[Any, nn.Module] = {}
+    pairs: list[tuple[Any, Any, Any, int]] = []
 
     def after_convolution(convolution: nn.Module, _: object, output: Tensor) -> None:
-        latest[:] = [(convolution, output)]
+        sources[output.grad_fn] = convolution
 
     def before_norm(norm: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        for convolution, output in latest:
-            if output is inputs[0]:
-                pairs.append((convolution, norm, output[0, 0].numel()))
+        node = inputs[0].grad_fn
+        pairs.append((sources.get(node), norm, node, inputs[0][0, 0].numel()))
 
     hooks = []
     for layer in model.modules():
@@ -39,20 +46,19 @@ def fold_batch_norms(model: nn.Module, probe: Callable[[], Tensor]) -> None:
             hooks.append(layer.register_forward_hook(after_convolution))
         elif type(layer) in (nn.BatchNorm2d, BatchNormAct2d) and layer.affine:
             hooks.append(layer.register_forward_pre_hook(before_norm))
-    expected = probe()
+    uses = count_uses(run())
     for hook in hooks:
         hook.remove()
-    for convolution, norm, positions in pairs:
+    calls = Counter([*sources.values(), *(norm for _, norm, _, _ in pairs)])
+    for convolution, norm, node, positions in pairs:
+        if not uses[node] == calls[convolution] == calls[norm] == 1:
+            continue
         plain = convolution.groups == 1 and convolution.dilation == (1, 1)
         if plain and positions <= _SMALL_MAP and not isinstance(convolution.padding, str):
             convolution.forward = partial(_multiply, convolution)
         else:
             convolution.forward = partial(_convolve, convolution, norm)
             norm.forward = partial(_activate, norm)
-    # A convolution's output may also feed a shortcut, which folding would change.
-    if pairs and (probe() - expected).norm() > 1e-3 * expected.norm():
-        for layer in model.modules():
-            vars(layer).pop("forward", None)
 
 
 def _multiply(convolution: nn.Conv2d, x: Tensor) -> Tensor:

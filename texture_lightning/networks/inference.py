@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from texture_lightning.hardware import autocast
+from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.encoder import Encoder
 
 # A processor is fastest while a batch's activations fit in its cache; a GPU wants to be filled.
@@ -19,7 +20,7 @@ def encode(
 ) -> list[np.ndarray]:
     """Return the features of same-sized tiles and, on request, the backbone's last layer too."""
     device, was_training = encoder.backbone.mean.device, encoder.training
-    encoder.eval()
+    accelerate(encoder.eval(), precision)
     with autocast(device, precision):
         outputs = [
             encoder.with_last_layer(batch) if last_layer else (encoder(batch),)
