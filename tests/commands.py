@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from texture_lightning.__main__ import main
+from texture_lightning.cli.main import main
 
 SMALL_MODEL = ["--model.backbone", "test_resnet", "--model.weights", "random"]
 QUICK = [

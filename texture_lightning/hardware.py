@@ -1,7 +1,5 @@
 """Defaults that depend on the machine."""
 
-import ctypes
-import platform
 from contextlib import AbstractContextManager
 from typing import Literal, get_args
 
@@ -11,7 +9,6 @@ from texture_lightning.errors import InputError
 
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 _HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(accelerator: object = "auto") -> torch.device:
@@ -43,11 +40,3 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager:
     """Compute in `precision`. "32-true" also switches off an enclosing autocast."""
     half = _HALF_TYPES.get(precision)
     return torch.autocast(device.type, half, enabled=half is not None)
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from unmapping activations after each step, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**30)

@@ -142,7 +142,9 @@ class TextureModule(LightningModule):
         checkpoint.pop(self.CHECKPOINT_HYPER_PARAMS_KEY, None)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.restore(Checkpoint.of(checkpoint))
+        self.restore(stored := Checkpoint.of(checkpoint))
+        if "optimizer_states" in checkpoint:
+            checkpoint["optimizer_states"] = stored.optimizers_for(self.method)
         checkpoint["state_dict"] = self.state_dict()
         self.setup(str(self.trainer.state.fn.value))  # type: ignore[union-attr]
 
@@ -218,7 +220,7 @@ class TextureModule(LightningModule):
         asked = self.settings.get("trainer", {}).get("precision", self.trainer.precision)
         self.method.run_in(asked and self.trainer.precision, self.device)
         if hasattr(self.method, "loss"):
-            self.method.weigh_classes(self.data.train_targets)
+            self.method.prepare_steps(self.data.train_targets, self.trainer.precision)
 
     def _features(self, batch: Any) -> Tensor:
         encoder = self.method.encoder

@@ -1,6 +1,7 @@
 """A checkpoint applied to new micrographs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from texture_lightning.checkpoint.settings import as_trusted, stored_settings
 from texture_lightning.console import log, progress
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.sources import Images, list_images
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
@@ -53,7 +54,8 @@ class Predictor:
         settings = stored_settings(settings, checkpoint.path, as_trusted(trust), "predict")
         self.card, self.preparation = checkpoint.card, checkpoint.card.preparation
         if data_bar is not None:
-            self.preparation = self.preparation.with_data_bar(data_bar)
+            reading = replace(self.preparation.reading, data_bar=data_bar)
+            self.preparation = replace(self.preparation, reading=reading)
         self.device = torch.device(device) if device else choose_device()
         trained_at = settings["trainer"].get("precision")
         exact = trained_at and named_precision(trained_at) == "32-true"

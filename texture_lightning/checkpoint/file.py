@@ -92,6 +92,12 @@ class Checkpoint:
             return format_1.migrate_state(state, method)
         return {key.removeprefix("method."): value for key, value in state.items()}
 
+    def optimizers_for(self, method: Method) -> list[dict[str, Any]]:
+        """Return the stored optimiser states, numbered as `method` numbers its parameters."""
+        states = self.entries.get("optimizer_states", [])
+        is_old = self.entries["format_version"] == 1
+        return format_1.migrate_optimizers(states, method) if is_old else states
+
 
 def model_entries(card: ModelCard, settings: Settings) -> dict[str, Any]:
     """Return what a checkpoint holds beside `state_dict` and Lightning's own entries."""

@@ -40,7 +40,7 @@ def _parse(function: Callable[..., Any], words: list[str]) -> dict[str, Any]:
     if "images" in function.__annotations__:
         parser.add_argument("--images", type=Path | list[Path], required=True, help=_IMAGES_HELP)
         words = _with_list_of_images(words)
-    parser.add_function_arguments(function, skip={"data", "images"})
+    parser.add_function_arguments(function, skip={"data", "images", "target_type", "na_values"})
     options = parser.parse_args(words).as_dict()
     del options["config"]
     return options

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.loading import TileDataset
 from texture_lightning.data.manifest import array_manifest
@@ -39,7 +40,7 @@ def from_loaders(loaders: Mapping[Part, Any], task: Task | None) -> LabelledImag
         task = Task(non_negative=bool((labels >= 0).all()))
     task = task or Task(tuple(map(str, range(labels.max() + 1))))
     listing = array_manifest(list(tiles.round().astype(np.uint8)), task.decode(labels).tolist())
-    as_they_are = Preparation.of_tiles(tiles.shape[1], colour=tiles.shape[3] == 3)
+    as_they_are = Preparation(ReadOptions("none"), None, tiles.shape[3] == 3, tiles.shape[1])
     images = ImageSet.read(listing, as_they_are).with_fields(search=False)
     parts = np.array([part for part, own, _ in batches for _ in own], object)
     return LabelledImages(images, task, Split(parts, "tile", "tile"), seed=0)

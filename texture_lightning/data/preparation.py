@@ -1,7 +1,7 @@
 """How a micrograph becomes tiles. Fit, test and predict all go through this one value."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Self
 
 import cv2
 import numpy as np
@@ -36,6 +36,11 @@ class Preparation:
     tile_size: int | None = 224
     tiling: Tiling = "grid"
     equalize: bool = False
+
+    @classmethod
+    def from_entries(cls, entries: dict[str, Any]) -> Self:
+        """Undo `asdict`."""
+        return cls(**entries | {"reading": ReadOptions(**entries["reading"])})
 
     def scaled_shape(self, height: int, width: int, pixel_size: float) -> tuple[int, int]:
         """Return an image's size after resampling."""

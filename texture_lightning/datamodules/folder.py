@@ -1,16 +1,12 @@
 """The user's own micrographs."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from texture_lightning.data.datasets.folder import list_folder
-from texture_lightning.data.datasets.layout import split_named
 from texture_lightning.data.tables.manifest import list_table
-from texture_lightning.data.tables.numerals import MICROMETRES
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.datamodules.base import MicrographDataModule
 from texture_lightning.errors import InputError
@@ -45,28 +41,3 @@ class Folder(TableOptions, MicrographDataModule):
         if table is None:
             raise InputError(f"Table {self.table} doesn't exist. Give its place with --data.table.")
         return list_table(table, self.root, **options)
-
-
-def format_1_options(stored: Mapping[str, Any], class_names: Iterable[str]) -> dict[str, Any]:
-    """Return the options of `Folder` that read a format-1 run's data as it was read then.
-
-    Args:
-        stored: The run's data options.
-        class_names: The model's classes; none for a numeric target.
-    """
-    classes = list(class_names)
-    options = {**stored, "specimen_names": "shared"}
-    if not stored.get("table"):
-        # Folders such as training and testing were classes then.
-        splits = [split_named(name) for name in classes]
-        were_classes = "train" in splits or all(splits)
-        return options | {"layout": "class/specimen" if were_classes else "split/class/specimen"}
-    specimens = ["specimen", "specimen_id", "sample", "sample_id", "none"]
-    pixel_sizes = ["pixel_size", *(f"pixel_size_{unit}" for unit in MICROMETRES), "none"]
-    return options | {
-        "target_type": "class" if classes else "number",
-        "na_values": [],
-        "encoding": "cp1252",
-        "specimen_column": stored.get("specimen_column") or specimens,
-        "pixel_size_column": stored.get("pixel_size_column") or pixel_sizes,
-    }

@@ -63,9 +63,7 @@ def new_test_set(images: ImageSet, card: ModelCard, source: str, seed: int) -> L
     return LabelledImages(images, card.task, split, seed)
 
 
-def _still_there(
-    learned: pd.DataFrame, origin: Path, card: ModelCard
-) -> pd.DataFrame | None:
+def _still_there(learned: pd.DataFrame, origin: Path, card: ModelCard) -> pd.DataFrame | None:
     paths = learned["path"].map(listed_path).unique()
     files = [file for path in paths if (file := origin / path).is_file()]
     if not files:

@@ -73,7 +73,7 @@ class Descriptor(TransformerMixin, BaseEstimator):
         return np.array(self._feature_names(), dtype=object)
 
     def cache_key(self) -> str:
-        """Return a hash of the source, the settings that change the result, and what was learned."""
+        """Return a hash of the source, the settings that matter, and what was learned."""
         settings = {
             name: np.asarray(value).tolist()  # a list and a tuple mean the same
             for name, value in self.get_params(deep=False).items()

@@ -57,14 +57,16 @@ class NetworkFeatures(Descriptor):
         ]
         return np.concatenate(features) if features else super().transform(tiles)
 
-    def extractor(self, tile_shape: TileShape) -> Extractor:
-        """Return an extractor that, unlike `transform`, keeps the colour of the tiles."""
+    def encoder(self, tile_shape: TileShape, empty: bool = False) -> Encoder:
+        """Return a new encoder on the CPU. An `empty` one awaits a checkpoint's weights."""
         self._check_settings()
-        return encoder_extractor(self._encoder(tile_shape), self._mode())
+        return _new_encoder(
+            self.backbone, None if empty else self.weights, self.pooling, tile_shape
+        )
 
     def cache_key(self) -> str:
         """Return a hash of the weights themselves, since a file may change under its name."""
-        return self.extractor(_NATIVE_SHAPE).keys[0]
+        return encoder_extractor(self._encoder(_NATIVE_SHAPE), self._mode()).keys[0]
 
     def _feature_names(self) -> list[str]:
         width = self._encoder(_NATIVE_SHAPE).pooling.width
@@ -109,10 +111,14 @@ def encoder_extractor(encoder: Encoder, precision: str) -> Extractor:
 def _frozen_encoder(
     name: str, weights: str, written: int | None, pooling: str, tile_shape: TileShape, device: str
 ) -> Encoder:
+    return _new_encoder(name, weights, pooling, tile_shape).to(device)
+
+
+def _new_encoder(name: str, weights: str | None, pooling: str, tile_shape: TileShape) -> Encoder:
     # Random weights are the same for every tile shape and every call.
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        return Encoder(build_backbone(name, weights, tile_shape), pooling).to(device)
+        return Encoder(build_backbone(name, weights, tile_shape), pooling)
 
 
 def _digest(module: nn.Module) -> str:

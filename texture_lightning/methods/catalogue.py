@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from sklearn.base import clone
 
 from texture_lightning.components import Component
 from texture_lightning.data.preparation import Preparation
@@ -28,7 +27,6 @@ def build_method(
     empty: bool = False,
 ) -> Method:
     """Return an unfitted method. An `empty` one fetches no weights, as a checkpoint's will come."""
-    shape = (preparation.tile_size or 0,) * 2
     if settings.is_network:
         backbone = _backbone(settings, preparation, empty)
         return NetworkMethod(Encoder(backbone, settings.pooling, settings.freeze), task, settings)
@@ -38,7 +36,7 @@ def build_method(
     precision = getattr(source, "precision", None)
     if isinstance(source, NetworkFeatures):
         # As a part of the method, its weights are saved and it sees the tiles' colour.
-        source = (clone(source).set_params(weights="random") if empty else source).encoder(shape)
+        source = source.encoder((preparation.tile_size or 0,) * 2, empty)
     classifier = settings.classifier or "forest"
     return DescriptorMethod(source, task, classifier, settings.trees, seed, precision)
 
@@ -67,5 +65,5 @@ def frozen_baseline(network: Method, preparation: Preparation, trees: int) -> Me
 
 
 def _backbone(settings: ModelSettings, preparation: Preparation, empty: bool) -> Backbone:
-    shape = (preparation.tile_size or 0,) * 2
-    return build_backbone(settings.backbone, "random" if empty else settings.weights, shape)
+    side = max(settings.input_size or 0, preparation.tile_size or 0)
+    return build_backbone(settings.backbone, None if empty else settings.weights, (side, side))

@@ -20,6 +20,7 @@ from texture_lightning.hardware import best_precision
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.head import Head, class_weights
 from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.encoder import Encoder
 
 _MAX_ROWS = 3000
@@ -99,8 +100,9 @@ class NetworkMethod(Method):
         values = self.head.calibrated(self.raw(features)).cpu().numpy()
         return Outputs(values, not self.task.numeric, self.margin)
 
-    def weigh_classes(self, labels: np.ndarray) -> None:
-        """Set the weights of `loss` from the training tiles' encoded targets."""
+    def prepare_steps(self, labels: np.ndarray, precision: str) -> None:
+        """Get ready for a Trainer's batches, given the training tiles' encoded targets."""
+        accelerate(self.encoder, precision)
         if not self.task.numeric and len(labels):
             weights = class_weights(labels, self.task, self.settings.class_weighting)
             self.class_weights.copy_(torch.from_numpy(weights))

@@ -33,6 +33,7 @@ class ModelSettings:
         scheduler: A torch scheduler's class_path and init_args, stepped each epoch.
         views: Augmented views of each tile when leading blocks are frozen, which then run once
             for each. Null gives a new view each epoch.
+        input_size: Pad tiles to this side before a transformer; to its patch if not given.
         descriptor: A descriptor's short name or class_path, to use in place of the network.
         classifier: What learns from the descriptor; forest if not given.
         trees: Trees in that forest.
@@ -48,6 +49,7 @@ class ModelSettings:
     optimizer: Component | None = None
     scheduler: Component | None = None
     views: int | None = 4
+    input_size: int | None = None
     descriptor: str | Component | None = None
     classifier: Classifier | None = None
     # Beyond this, more trees change a score by less than another repeat of the folds does.

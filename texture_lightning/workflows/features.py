@@ -54,7 +54,7 @@ def features(
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}. Name a .csv file.")
     output = out and Output(path.parent, [path.name], inputs=filter(is_table, sources))  # type: ignore[arg-type]
-    wanted = Preparation(data_bar, resample_to, False, None, "grid", equalize)
+    wanted = Preparation(ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize)
     read = ImageSet.for_training(list_images(sources), wanted, tile_size, pixel_size)
     columns = [read.table[["path"] if tile_size is None else ["path", "tile"]]]
     for descriptor in chosen:

@@ -4,14 +4,16 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
 
 from texture_lightning.console import log
-from texture_lightning.data.io.reader import DataBar
+from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.names import counted
 from texture_lightning.data.sources import Images, as_sources, is_table, list_images
+from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.specimens import specimen_table
@@ -32,13 +34,11 @@ def predict(
     specimen_folders: bool = False,
     data_bar: DataBar | None = None,
     root: str | Path | None = None,
-    path_column: str | None = None,
-    specimen_column: str | None = None,
-    pixel_size_column: str | None = None,
     precision: Precision | None = None,
     devices: int = 1,
     num_nodes: int = 1,
     trust: str = "",
+    **table_options: Any,
 ) -> pd.DataFrame:
     """Apply a checkpoint to unlabelled micrographs, and return the rows of predictions.csv.
 
@@ -52,23 +52,22 @@ def predict(
         specimen_folders: Take the folder that an image is in as its specimen.
         data_bar: auto, none or a number of rows, in place of the checkpoint's setting.
         root: The folder that a table's paths start from; the table's own if not given.
-        path_column: The table's column of file names.
-        specimen_column: The table's column of specimens; the one used in training if not given.
-        pixel_size_column: The table's column of pixel sizes.
         precision: Suits the hardware if not given.
         devices: Processes on each machine that share the images.
         num_nodes: Machines, under torchrun or SLURM.
         trust: Comma-separated class paths of your own that the checkpoint may import.
+        **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
     sources = as_sources(images)
-    columns = {"path_column": path_column, "specimen_column": specimen_column}
-    columns["pixel_size_column"] = pixel_size_column
     tables = [source for source in sources if is_table(source)]
-    if not tables and (given := [option for option, column in columns.items() if column]):
+    options = vars(TableOptions(**table_options))
+    given = [name for name, value in options.items() if value != getattr(TableOptions, name)]
+    if given and not tables:
         raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
     output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
     predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
-    listing = list_images(sources, root=root, **columns)
+    usual = predictor.card.specimen_source.get("column")
+    listing = list_images(sources, root=root, usual_specimen_column=usual, **table_options)
     if specimen_folders:
         # The whole path, since folders such as lot_1/500x and lot_2/500x share a name.
         listing["specimen"] = [

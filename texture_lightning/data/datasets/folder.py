@@ -17,6 +17,7 @@ from texture_lightning.data.specimens import (
     without_conditions,
 )
 from texture_lightning.errors import InputError
+from texture_lightning.outputs import written_files
 
 IMAGE_SUFFIXES = frozenset(
     {".tif", ".tiff", ".btf", ".tf8", ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp"}
@@ -61,7 +62,7 @@ def find_images(path: Path | str) -> list[Path]:
 
 
 def walk_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Yield the visible files below `folder`, following links unless they lead in a circle."""
+    """Yield the user's visible files below `folder`, following links but not in a circle."""
     real = folder.resolve()
     if real in ancestors:
         return
@@ -77,8 +78,9 @@ def walk_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterat
         raise InputError(
             f"Can't list {folder}: {error.strerror}. Make it readable, or move it away."
         ) from error
+    own_results = written_files(folder)
     for name, is_folder in entries:
-        if name.startswith(".") or name in _SYSTEM_NAMES:
+        if name.startswith(".") or name in _SYSTEM_NAMES or name in own_results:
             continue
         if is_folder:
             yield from walk_files(folder / name, ancestors | {real})
