@@ -57,6 +57,28 @@ def test_every_page_is_a_micrograph_of_one_field(folder, options):
     assert_array_equal(read_micrograph(folder / "a.tif", page=3).pixels, PLANES[2])
 
 
+def test_colour_pages_are_not_merged_as_channels(folder):
+    pages = PLANES.reshape(2, 3, 60, 80).transpose(0, 2, 3, 1)
+    tifffile.imwrite(folder / "a.tif", pages, imagej=True)
+    assert_array_equal(pixels_of(training_set(listing(folder))), pages)
+
+
+def test_each_file_of_an_ome_data_set_gives_its_own_planes(folder):
+    data = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.tif">urn:uuid:{z}'
+        "</UUID></TiffData>"
+        for z in range(2)
+    )
+    for z in range(2):
+        header = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}"><Image><Pixels DimensionOrder="XYZCT" '
+            f'Type="uint8" SizeX="80" SizeY="60" SizeZ="2" SizeC="1" SizeT="1">{data}</Pixels>'
+            "</Image></OME>"
+        )
+        tifffile.imwrite(folder / f"{z}.tif", PLANES[z], description=header, metadata=None)
+    assert_array_equal(pixels_of(training_set(listing(folder))), PLANES[:2])
+
+
 def test_a_copy_of_a_page_joins_the_stacks_field(folder):
     tifffile.imwrite(folder / "a.tif", PLANES[:2])
     tifffile.imwrite(folder / "b.tif", PLANES[1])

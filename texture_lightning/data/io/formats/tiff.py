@@ -103,17 +103,10 @@ def _series_pages(
 ) -> list[Page]:
     key = series.keyframe
     check_size(key.imagewidth * key.imagelength * key.imagedepth)
-    sizes: dict[str, int] = {}
-    for axis, size in zip(series.axes, series.shape, strict=True):
-        if math.prod(sizes.values()) * key.size < series.size:
-            sizes[axis if axis not in sizes else f"{axis}{len(sizes)}"] = size
-    leading = dict(sizes)
-    if not series.is_truncated and any(page is None for page in series):
-        # Planes in other files leave no whole stack here.
-        frames: Any = [page for page in series if page is not None]
-        sizes = leading = {"I": len(frames)}
-    else:
-        frames = series
+    leading = _page_axes(series)
+    frames: Any = [page for page in series if page is not None]
+    if not series.is_truncated and len(frames) < math.prod(leading.values()):
+        leading = {"I": len(frames)}  # the rest of the stack is in other files
 
     def plane(place: dict[str, int]) -> Decoded:
         index = 0
@@ -134,8 +127,19 @@ def _series_pages(
 
     # Only OME tells of separate images. Any other file's pages may all show one field.
     scene = number if series.kind == "ome" else 0
-    sizes = sizes | {"depth": key.imagedepth}
+    sizes = leading | {"depth": key.imagedepth}
     return stack_pages(sizes, plane, key.dtype == np.uint8, scene, _SCENE_AXES)
+
+
+def _page_axes(series: TiffPageSeries) -> dict[str, int]:
+    """Return the length of each axis along which a series goes from page to page."""
+    sizes: dict[str, int] = {}
+    for axis, size in zip(series.axes, series.shape, strict=True):
+        if math.prod(sizes.values()) * series.keyframe.size < series.size:
+            # Pages in colour are whole images, whatever their axis is called.
+            is_taken = axis in sizes or (axis == "C" and series.keyframe.samplesperpixel > 1)
+            sizes[f"{axis}{len(sizes)}" if is_taken else axis] = size
+    return sizes
 
 
 def _stated_bits(page: TiffPage) -> int | None:
