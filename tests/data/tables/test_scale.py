@@ -25,9 +25,9 @@ def test_headers_and_units(read_columns, header, cell):
 
 @pytest.mark.parametrize("calibration", ["0.1 um at 2000x", "100nm@2kx", "200 at 1"])
 def test_one_calibration_turns_magnifications_into_pixel_sizes(read_columns, calibration):
-    columns = {"Mag": ["500x", "x2000", "2.5 kX", "", 10], "pixel_size": ["", "", "", "", 7]}
+    columns = {"Mag": ["1.000", "x2,000", "2.500 kX", "", 10], "pixel_size": ["", "", "", "", 7]}
     manifest = read_columns(columns, labelled=False, calibration=calibration)
-    np.testing.assert_allclose(manifest["pixel_size"], [0.4, 0.1, 0.08, np.nan, 7])
+    np.testing.assert_allclose(manifest["pixel_size"], [0.2, 0.1, 0.08, np.nan, 7])
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from texture_lightning.errors import InputError
@@ -24,6 +26,12 @@ COLUMNS = {
 def test_rows_are_kept(read_columns, where, kept):
     manifest = read_columns(COLUMNS, labelled=False, where=where)
     assert manifest["path"].tolist() == [f"a/{number}.png" for number in kept]
+
+
+def test_what_is_left_out_is_named(read_columns, caplog):
+    caplog.set_level(logging.INFO, "texture_lightning")
+    read_columns({"Detector": ["SE", "SE.", "BSE"]}, labelled=False, where="detector=SE")
+    assert "Left out: Detector 'SE.', Detector 'BSE'." in caplog.text
 
 
 @pytest.mark.parametrize(

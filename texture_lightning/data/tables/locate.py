@@ -52,7 +52,8 @@ class Locator:
 
     @cached_property
     def _by_ending(self) -> dict[Parts, list[Path]]:
-        index, root = defaultdict(list), _comparable(self.root.parts)
+        index: dict[Parts, list[Path]] = defaultdict(list)
+        root = _comparable(self.root.parts)
         for below, files in self._by_whole_path.items():
             parts = root + below
             for start in range(len(parts)):

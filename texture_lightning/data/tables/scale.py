@@ -10,7 +10,7 @@ from texture_lightning.data.tables.numerals import MICROMETRES
 from texture_lightning.data.tables.read import Sheet, header_key, header_words
 from texture_lightning.errors import InputError
 
-MAGNIFICATION_NAMES = ("magnification", "mag", "magnification_x", "mag_x", "vergrößerung")
+MAGNIFICATION_NAMES = ("magnification", "mag", "magnification_x", "mag_x", "vergrösserung")
 
 _METRIC = {"nano": 1e-3, "micro": 1.0, "milli": 1e3, "": 1e6}
 _UNITS = (
@@ -72,8 +72,13 @@ def calibrated_pixel_sizes(sheet: Sheet, column: str, calibration: str) -> pd.Se
 
 def magnifications(sheet: Sheet, texts: pd.Series) -> pd.Series:
     """Read numbers that may be written as `500x`, `x500` or `2.5 kX`, with NaN for other text."""
-    bare = texts.map(normalize_name).str.strip("x\u00d7")
-    in_thousands = bare.str.endswith("k") | ("kx" in header_words(str(texts.name).lower()))
+    folded, words = texts.map(normalize_name), set(header_words(str(texts.name).lower()))
+    bare = folded.str.strip("x\u00d7")
+    in_thousands = bare.str.endswith("k") | ("kx" in words)
+    # No magnification has three decimals, so 2,000 and 2.000 are both two thousand.
+    is_magnification = (bare != folded) | bool(words.intersection(MAGNIFICATION_NAMES))
+    grouped = is_magnification & ~in_thousands & bare.str.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+")
+    bare = bare.mask(grouped, bare.str.replace(r"[.,]", "", regex=True))
     return sheet.numbers(bare.str.removesuffix("k")) * np.where(in_thousands, 1e3, 1)
 
 

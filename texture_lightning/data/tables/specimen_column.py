@@ -20,6 +20,8 @@ _GROUP_WORDS = frozenset(
 )
 # With fewer rows than this, names that all differ are no sign of anything.
 _MIN_ROWS = 4
+# A number typed twice makes no specimens of the others.
+_DISTINCT_SHARE = 0.9
 
 
 def names_specimens(header: str) -> bool:
@@ -39,8 +41,8 @@ def find_specimen_column(sheet: Sheet, taken: set[str | None], files: str | None
     Args:
         sheet: The table, before any filter.
         taken: Columns that have another use.
-        files: The column of files. If it is given, a column with a new name for every file is
-            passed over, since it may only number the rows.
+        files: The column of files. If it is given, a column with a new name for nearly every
+            file is passed over, since it may only number the rows.
 
     Raises:
         InputError: If several such columns group the rows differently.
@@ -51,9 +53,9 @@ def find_specimen_column(sheet: Sheet, taken: set[str | None], files: str | None
             continue
         rows = sheet.cells[~_unknown(sheet, column, None)]
         names = (rows.drop_duplicates(files) if files else rows)[column].map(normalize_name)
-        if files and len(names) >= _MIN_ROWS and names.is_unique:
+        if files and len(names) >= _MIN_ROWS and names.nunique() > _DISTINCT_SHARE * len(names):
             log.warning(
-                f"The column {column!r} of {sheet.path} differs for every file "
+                f"The column {column!r} of {sheet.path} differs for nearly every file "
                 f"({some_of(rows[column])}), so it may only number the rows, and isn't taken for "
                 "the specimen. If each file does show a piece of its own, set "
                 f"--data.specimen_column {column!r}."

@@ -156,7 +156,7 @@ def _holds_numbers(sheet: Sheet, texts: pd.Series, numbers: pd.Series, units: pd
         return True
     raise sheet.question(
         f"values in {header!r} that may be classes or amounts: "
-        f"{some_of(sorted(set(texts), key=natural_key))}",
+        f"{some_of(sorted(set(map(str, texts)), key=natural_key))}",
         "Set --data.target_type class if they are names, such as steel grades, or "
         "--data.target_type number if a value between two of them makes sense.",
     )

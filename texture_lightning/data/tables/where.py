@@ -24,10 +24,16 @@ def filter_rows(sheet: Sheet, where: str) -> Sheet:
     Raises:
         InputError: If a condition can't be read, or no row meets them all.
     """
-    kept = pd.concat([_meets(sheet, text) for text in _AND.split(where)], axis=1).all(axis=1)
+    met = [_meets(sheet, condition) for condition in _AND.split(where)]
+    kept = pd.concat(met, axis=1).all(axis=1)
     if not kept.any():
         raise sheet.question(f"no row with {where}", "Loosen --data.where.")
-    log.info(f"Kept {kept.sum()} of {len(kept)} rows of {sheet.path}, those with {where}.")
+    # Naming what was left out shows up a slip such as "SE." among "SE".
+    others = (
+        f"{own.name} {text!r}" for own in met for text in sheet.cells[own.name][~own].unique()
+    )
+    left_out = "" if kept.all() else f" Left out: {some_of(others)}."
+    log.info(f"Kept {kept.sum()} of {len(kept)} rows of {sheet.path}, with {where}.{left_out}")
     return replace(sheet, cells=sheet.cells[kept])
 
 
@@ -47,7 +53,7 @@ def _meets(sheet: Sheet, condition: str) -> pd.Series:
         if (strays := numbers.isna() & ~sheet.blank(str(texts.name))).any():
             cause = f"text where {condition} needs a number"
             raise sheet.error(cause, texts[strays], "Correct the row, or --data.where.")
-        return _ORDERS[sign](numbers, limit)
+        return _ORDERS[sign](numbers, limit).rename(texts.name)
     # A comma sets off alternatives, unless it is part of a value, as in 0,5.
     values = [wanted] if _equals(sheet, texts, wanted).any() else wanted.split(",")
     found = {value: _equals(sheet, texts, value.strip(" '\"")) for value in values}
@@ -57,7 +63,7 @@ def _meets(sheet: Sheet, condition: str) -> pd.Series:
         if sign != "!=" and len(values) == 1:
             raise sheet.question(cause, "Correct --data.where.")
         log.warning(f"{sheet.path} has {cause}. Check --data.where.")
-    equal = pd.concat(found, axis=1).any(axis=1)
+    equal = pd.concat(found, axis=1).any(axis=1).rename(texts.name)
     return ~equal if sign == "!=" else equal
 
 
