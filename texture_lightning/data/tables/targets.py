@@ -154,9 +154,9 @@ def _holds_numbers(sheet: Sheet, texts: pd.Series, numbers: pd.Series, units: pd
             return False
     elif not few:
         return True
+    distinct = sorted(set(texts), key=natural_key)
     raise sheet.question(
-        f"values in {header!r} that may be classes or amounts: "
-        f"{some_of(sorted(set(map(str, texts)), key=natural_key))}",
+        f"values in {header!r} that may be classes or amounts: {some_of(distinct)}",
         "Set --data.target_type class if they are names, such as steel grades, or "
         "--data.target_type number if a value between two of them makes sense.",
     )
