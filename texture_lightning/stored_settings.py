@@ -41,6 +41,7 @@ _FIXED_DATA_OPTIONS = (
     "resample_to",
     "tile_size",
     "tiling",
+    "marks",
     "equalize",
     "colour",
 )

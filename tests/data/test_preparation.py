@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from texture_lightning.data.preparation import Preparation, fitting_tile_size
+from texture_lightning.data.preparation import Preparation
+from texture_lightning.data.tiling import fitting_tile_size
 from texture_lightning.errors import InputError
 
 
 def test_the_papers_tilings():
-    assert len(Preparation(tile_size=80).corners(816, 1079)) == 130
+    assert len(Preparation(tile_size=80, tiling="grid").corners(816, 1079)) == 130
     centre = Preparation(tile_size=224, tiling="centre").corners(484, 645)
     assert centre == [(18, 98), (18, 322), (242, 98), (242, 322)]
 
@@ -48,4 +49,4 @@ def test_a_colour_model_takes_grey_images_and_the_reverse():
     ("shape", "side"), [((224, 224), 224), ((200, 200), 196), ((768, 1024), 252), ((64, 96), 64)]
 )
 def test_the_automatic_tile_size(shape, side):
-    assert fitting_tile_size(np.array([shape])) == side
+    assert fitting_tile_size(np.array([shape]), "grid") == side

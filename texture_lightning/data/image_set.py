@@ -3,15 +3,25 @@
 from dataclasses import replace
 from typing import Literal, Self
 
+import cv2
 import numpy as np
 import pandas as pd
 
 from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.data.io.boxes import bounding_box
 from texture_lightning.data.io.reader import to_grey
 from texture_lightning.data.io.stacks import join_stacks
-from texture_lightning.data.io.survey import decoded_pixels, survey, with_ranges
+from texture_lightning.data.io.survey import (
+    decoded_pixels,
+    read_page,
+    survey,
+    valid_area,
+    with_ranges,
+)
 from texture_lightning.data.overlap.search import find_overlaps
-from texture_lightning.data.preparation import Preparation, fitting_tile_size
+from texture_lightning.data.preparation import Preparation
+from texture_lightning.data.shared_marks import find_shared_marks
+from texture_lightning.data.tiling import fitting_tile_size, valid_shares
 from texture_lightning.errors import InputError
 
 
@@ -36,7 +46,8 @@ class ImageSet:
         self.preparation, self.cache = preparation, cache or Cache()
         self._rows = self.manifest.to_dict("records")
         self.shapes = _scaled_shapes(self.manifest, preparation)
-        self._corners = [preparation.corners(*shape) for shape in self.shapes.tolist()]
+        layouts = [self._layout(micrograph) for micrograph in range(len(self._rows))]
+        self._corners = [layout[:, :2].astype(int).tolist() for layout in layouts]
         places = [
             (micrograph, tile, *corner)
             for micrograph, corners in enumerate(self._corners)
@@ -46,7 +57,7 @@ class ImageSet:
         shared = self.manifest.filter(["path", "target", "specimen", "field"])
         self.table = shared.iloc[self._places[:, 0]].reset_index(drop=True)
         self.table[["micrograph", "tile", "top", "left"]] = self._places
-        self.table["valid"] = 1.0
+        self.table["valid"] = np.concatenate([np.empty(0), *(layout[:, 2] for layout in layouts)])
 
     @classmethod
     def read(
@@ -65,7 +76,7 @@ class ImageSet:
             keep_going: Put a micrograph that can't be used in `failed`, and don't raise.
         """
         cache = Cache()
-        manifest = survey(listing, preparation.reading, pixel_size, cache)
+        manifest = survey(listing, preparation.reading, preparation.masking, pixel_size, cache)
         return cls(_checked(manifest, preparation, keep_going), preparation, cache)
 
     @classmethod
@@ -78,12 +89,17 @@ class ImageSet:
     ) -> Self:
         """Read micrographs, and settle the parts of `wanted` that depend on the whole set."""
         cache = Cache()
-        wanted = replace(wanted, reading=with_ranges(listing, wanted.reading, cache))
-        manifest = _checked(survey(listing, wanted.reading, pixel_size, cache), wanted, False)
+        reading = with_ranges(listing, wanted.reading, cache)
+        wanted = replace(wanted, reading=reading, tile_size=None, shared_marks=())
+        images = cls.read(listing, wanted, pixel_size)
+        if wanted.marks and (shared := find_shared_marks(images.manifest, images._grey, cache)):
+            # Every image loses them, or the place of the gap would tell the classes apart.
+            images = cls.read(listing, replace(wanted, shared_marks=shared), pixel_size)
         if tile_size == "auto":
-            tile_size = fitting_tile_size(_scaled_shapes(manifest, wanted))
-        colour = wanted.colour and bool(manifest["colour"].any())
-        return cls(manifest, replace(wanted, colour=colour, tile_size=tile_size), cache)
+            tile_size = fitting_tile_size(images.shapes, wanted.tiling)
+        colour = wanted.colour and bool(images.manifest["colour"].mean() > 0.5)
+        settled = replace(images.preparation, colour=colour, tile_size=tile_size)
+        return cls(images.manifest, settled, cache)
 
     def with_manifest(self, manifest: pd.DataFrame) -> Self:
         """Return the set of some of this manifest's rows, or of the same with other labels."""
@@ -94,7 +110,7 @@ class ImageSet:
         digests = self.manifest["digest"]
         fields = pd.factorize(digests)[0]
         if search:
-            fields = find_overlaps(list(digests), lambda n: to_grey(self._decoded(n)), self.cache)
+            fields = find_overlaps(list(digests), self._field_of_view, self.cache)
         return self.with_manifest(self.manifest.assign(field=join_stacks(fields, self.manifest)))
 
     @property
@@ -122,7 +138,7 @@ class ImageSet:
         return [self.preparation.tile(image, *corner) for corner in self._corners[micrograph]]
 
     def image(self, micrograph: int) -> np.ndarray:
-        """Return a whole micrograph at the tiles' scale, in grey unless colour is kept."""
+        """Return a whole micrograph at the tiles' scale, filled in where it isn't valid."""
         row, preparation = self._rows[micrograph], self.preparation
         if preparation.resample_to is None and (preparation.colour or not row["colour"]):
             return self._decoded(micrograph)
@@ -131,8 +147,53 @@ class ImageSet:
             lambda: preparation.image(self._decoded(micrograph), row["pixel_size"]),
         )
 
+    def valid(self, micrograph: int) -> np.ndarray:
+        """Return the (height, width) mask of the pixels of `image` that show the specimen."""
+        height, width = self.shapes[micrograph].tolist()
+        if self._rows[micrograph]["valid_share"] == 1:
+            return np.broadcast_to(True, (height, width))
+        valid = self._valid_as_read(micrograph)
+        if valid.shape == (height, width):
+            return valid
+        shares = cv2.resize(valid * np.uint8(255), (width, height), interpolation=cv2.INTER_AREA)
+        return shares == shares.max()
+
+    def original(self, micrograph: int) -> np.ndarray:
+        """Return a micrograph at its own scale with its marks still on it, to show to people."""
+        row = self._rows[micrograph]
+        if row["valid_share"] == 1:
+            return self._decoded(micrograph)
+        return read_page(row, self.preparation.reading).pixels
+
+    def _layout(self, micrograph: int) -> np.ndarray:
+        """Return a row of top, left and valid share for each tile of a micrograph."""
+        row, preparation = self._rows[micrograph], self.preparation
+        height, width = self.shapes[micrograph].tolist()
+        if row["valid_share"] == 1 or preparation.tile_size is None:
+            corners = preparation.corners(height, width)
+            return np.array([(*corner, row["valid_share"]) for corner in corners], float)
+
+        def place() -> np.ndarray:
+            valid = self.valid(micrograph)
+            corners = preparation.corners(height, width, valid)
+            return np.column_stack([corners, valid_shares(valid, corners, preparation.tile_size)])
+
+        # A copy, since each memory map holds a file open.
+        return np.array(self.cache.fetch(content_key("layout", self.key(micrograph)), place))
+
+    def _field_of_view(self, micrograph: int) -> np.ndarray:
+        return self._grey(micrograph)[bounding_box(self._valid_as_read(micrograph))]
+
+    def _grey(self, micrograph: int) -> np.ndarray:
+        return to_grey(self._decoded(micrograph))
+
     def _decoded(self, micrograph: int) -> np.ndarray:
-        return decoded_pixels(self._rows[micrograph], self.preparation.reading, self.cache)
+        row, preparation = self._rows[micrograph], self.preparation
+        return decoded_pixels(row, preparation.reading, preparation.masking, self.cache)
+
+    def _valid_as_read(self, micrograph: int) -> np.ndarray:
+        row, preparation = self._rows[micrograph], self.preparation
+        return valid_area(row, preparation.reading, preparation.masking, self.cache)
 
 
 def _checked(manifest: pd.DataFrame, preparation: Preparation, keep_going: bool) -> pd.DataFrame:

@@ -57,7 +57,9 @@ def make_manifest(
     numeric = pd.api.types.is_numeric_dtype(manifest["target"])
     manifest = manifest.astype({"target": float if numeric else str, "pixel_size": float})
     if details is not None:
-        details = details.rename(columns={name: f"{name} (table)" for name in COLUMNS})
+        details = details.rename(
+            columns={name: f"{name} (table)" for name in (*COLUMNS, "exclude")}
+        )
         manifest = manifest.join(details.reset_index(drop=True))
     order = sorted(range(len(paths)), key=lambda row: natural_key(paths[row]))
     return manifest.iloc[order].reset_index(drop=True)

@@ -1,41 +1,50 @@
 """How a micrograph becomes tiles. Fit, test and predict all go through this one value."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import cv2
 import numpy as np
 
+from texture_lightning.data.io.boxes import RelativeBoxes
 from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.io.reader import MAX_PIXELS, to_grey
+from texture_lightning.data.io.regions import Masking
+from texture_lightning.data.tiling import MIN_TILE, Corner, Tiling, place_tiles
 from texture_lightning.errors import InputError
 
-Tiling = Literal["grid", "centre"]
-
-# Multiples of 14, the default backbone's patch, with the networks' native 224 preferred on a tie.
-_TILE_SIZES = sorted(range(168, 281, 14), key=lambda size: abs(size - 224))
-MIN_TILE = 16
+__all__ = ["MIN_TILE", "Preparation", "Tiling"]
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """Reading, scale, colour, tiling and equalisation.
+    """Reading, marks, scale, colour, tiling and equalisation.
 
     Args:
         reading: How files become 8-bit pixels.
         resample_to: Micrometres a pixel of the tiles, or None to keep each image's own.
         colour: Whether tiles have three channels or one.
         tile_size: Side of a tile, or None for the whole image.
-        tiling: All whole tiles from the top left, or up to four that meet at the centre.
+        tiling: Tiles that cover the valid area, all whole tiles from the top left, or up to four
+            that meet at the centre.
         equalize: Whether each tile's histogram is equalised.
+        marks: Whether marks and blank surrounds are found and left out.
+        shared_marks: Where the training images had marks in common. Every image loses these boxes,
+            given as left, top, right and bottom in shares of its width and height.
     """
 
     reading: ReadOptions = field(default_factory=ReadOptions)
     resample_to: float | None = None
     colour: bool = False
     tile_size: int | None = 224
-    tiling: Tiling = "grid"
+    tiling: Tiling = "cover"
     equalize: bool = False
+    marks: bool = True
+    shared_marks: RelativeBoxes = ()
+
+    @property
+    def masking(self) -> Masking:
+        """What is left out of every image."""
+        return Masking(self.marks, self.shared_marks)
 
     def scaled_shape(self, height: int, width: int, pixel_size: float) -> tuple[int, int]:
         """Return an image's size after resampling."""
@@ -63,9 +72,9 @@ class Preparation:
         method = cv2.INTER_AREA if height < pixels.shape[0] else cv2.INTER_CUBIC
         return cv2.resize(pixels, (width, height), interpolation=method)
 
-    def corners(self, height: int, width: int) -> list[tuple[int, int]]:
+    def corners(self, height: int, width: int, valid: np.ndarray | None = None) -> list[Corner]:
         """Return each tile's top left corner in a resampled image, row by row."""
-        return [(top, left) for top in self._starts(height) for left in self._starts(width)]
+        return place_tiles((height, width), self.tile_size, self.tiling, valid)
 
     def tile(self, image: np.ndarray, top: int, left: int) -> np.ndarray:
         """Cut one (height, width, channels) tile. Mirroring fills what a small image lacks."""
@@ -78,25 +87,3 @@ class Preparation:
             # One curve for all channels keeps the tints.
             tile = cv2.equalizeHist(tile.reshape(len(tile), -1)).reshape(tile.shape)
         return tile.repeat(3, axis=2) if self.colour and tile.shape[2] == 1 else tile
-
-    def _starts(self, length: int) -> range:
-        if self.tile_size is None or length <= self.tile_size:
-            return range(1)
-        count, first = length // self.tile_size, 0
-        if self.tiling == "centre":
-            count = min(count, 2)
-            first = (length - count * self.tile_size) // 2
-        return range(first, first + count * self.tile_size, self.tile_size)
-
-
-def fitting_tile_size(shapes: np.ndarray) -> int:
-    """Choose a side near 224 whose grid wastes least of images of these (height, width) shapes."""
-    shortest = int(np.median(shapes.min(axis=1)))
-    sizes = [size for size in _TILE_SIZES if size <= shortest] or [max(shortest, MIN_TILE)]
-
-    def covered(size: int) -> float:
-        # An image that needs mirroring counts by the share of its tile that is real.
-        shares = np.where(shapes < size, shapes / size, shapes // size * size / shapes)
-        return round(float(shares.prod(axis=1).mean()), 2)
-
-    return max(sizes, key=covered)

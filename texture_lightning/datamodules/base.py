@@ -16,6 +16,7 @@ from texture_lightning.console import log
 from texture_lightning.data.augmentation import DEFAULT_AUGMENTATION, Augmentation
 from texture_lightning.data.dataset import TileDataset, ViewSampler
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.io.masks import with_exclusions
 from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.preparation import (
@@ -46,12 +47,15 @@ class MicrographDataModule(LightningDataModule):
         log_target: Model the logarithm of a numeric target.
         data_bar: auto finds and cuts the bar, none keeps every row, a number cuts that many.
         channel: The channel to use, counted from 1; null makes colour of up to three.
+        marks: Find lettering, scale boxes and blank surrounds, and leave them out.
+        exclude: A folder of masks named like the images. Pixels that aren't 0 are ignored.
         pixel_size: Micrometres a pixel, for files that don't say.
         resample_to: Bring all micrographs to this many micrometres a pixel before tiling.
-        tile_size: The side of a tile; auto is the one near 224 that wastes least of the images.
-        tiling: grid takes every whole tile from the top left; centre, the four in the middle.
+        tile_size: The side of a tile; auto is the one near 224 that fits the images best.
+        tiling: cover takes the whole valid area; grid, every whole tile from the top left; centre,
+            the four in the middle.
         equalize: Equalise each tile's histogram.
-        colour: Keep colour for the networks, where images have any.
+        colour: Keep colour for the networks, if most images have any.
         augmentation: albumentations transforms, each a class_path with init_args.
         batch_size: Tiles in a step, on each device.
         num_workers: Loader processes; null is none on a CPU and up to eight for each GPU.
@@ -66,10 +70,12 @@ class MicrographDataModule(LightningDataModule):
     log_target: bool = False
     data_bar: DataBar = "auto"
     channel: int | None = None
+    marks: bool = True
+    exclude: Path | None = None
     pixel_size: float | None = None
     resample_to: float | None = None
     tile_size: int | Literal["auto"] = "auto"
-    tiling: Tiling = "grid"
+    tiling: Tiling = "cover"
     equalize: bool = False
     colour: bool = True
     augmentation: list[Component] = field(default_factory=lambda: list(DEFAULT_AUGMENTATION))
@@ -106,6 +112,10 @@ class MicrographDataModule(LightningDataModule):
         """Return the data set's manifest."""
         raise NotImplementedError
 
+    def listing(self) -> pd.DataFrame:
+        """Return the manifest, with each micrograph's mask."""
+        return with_exclusions(self.list_micrographs(), self.exclude)
+
     @property
     def data(self) -> LabelledImages:
         """The split tiles. Every rank reaches the same ones on its own."""
@@ -130,11 +140,13 @@ class MicrographDataModule(LightningDataModule):
 
     def tiles(self) -> tuple[ImageSet, Task]:
         """List, read and tile the micrographs, and say what was found."""
-        listing = self.list_micrographs()
+        listing = self.listing()
         task = Task.of(listing, self.log_target, str(self.root or "The data"))
         reading = ReadOptions(self.data_bar, self.channel)
+        # A cover's tiles overlap, so they can't go to different parts.
+        tiling = "grid" if (self.split_by, self.tiling) == ("tile", "cover") else self.tiling
         wanted = Preparation(
-            reading, self.resample_to, self.colour, None, self.tiling, self.equalize
+            reading, self.resample_to, self.colour, None, tiling, self.equalize, self.marks
         )
         images = ImageSet.for_training(listing, wanted, self.tile_size, self.pixel_size)
         images = images.with_fields(self.find_overlaps)
@@ -145,7 +157,7 @@ class MicrographDataModule(LightningDataModule):
         """Take a checkpoint's split and preparation, given its data options, to use one `part`."""
         origin = Path(trained_with.get("root") or Path(trained_with.get("table") or "").parent)
         self._data = restore_data(
-            self.list_micrographs,
+            self.listing,
             self.root,
             self.pixel_size,
             card,

@@ -27,6 +27,7 @@ class Voronoi(MicrographDataModule):
     size: int = 224
     find_overlaps: bool = False
     data_bar: DataBar = "none"
+    marks: bool = False
 
     def list_micrographs(self) -> pd.DataFrame:
         return list_voronoi(

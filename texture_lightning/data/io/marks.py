@@ -85,7 +85,9 @@ def _inks(
         for lit in product((False, True), repeat=3):
             if 0 < sum(lit) < 3:
                 unlit = compress(channels, np.logical_not(lit))
-                purity = cv2.subtract(reduce(cv2.min, compress(channels, lit)), reduce(cv2.max, unlit))
+                purity = cv2.subtract(
+                    reduce(cv2.min, compress(channels, lit)), reduce(cv2.max, unlit)
+                )
                 yield purity >= _PURE_COLOUR, purity
 
 
@@ -189,7 +191,9 @@ def _aligned(glyphs: np.ndarray) -> list[np.ndarray]:
     slack, gap = (lower + 2) // 12, np.abs(np.subtract.outer(left + right, left + right)) // 2
     level = np.abs(np.subtract.outer(bottom, bottom)) <= slack
     alike = np.abs(np.subtract.outer(top, top)) <= slack
-    linked = level & np.where(alike, gap <= 4 * taller, (gap <= 2 * taller) & (taller < 1.6 * lower))
+    linked = level & np.where(
+        alike, gap <= 4 * taller, (gap <= 2 * taller) & (taller < 1.6 * lower)
+    )
     joined = linked.sum(axis=1) > 1
     if joined.sum() < _MIN_GLYPHS:
         return []

@@ -1,7 +1,7 @@
 """Reading a micrograph: upright, 8-bit, without its data bar, and with its pixel size."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from texture_lightning.data.io.decoding import open_pages
 from texture_lightning.data.io.formats.pages import MAX_PIXELS as MAX_PIXELS
 from texture_lightning.data.io.formats.pages import Decoded
 from texture_lightning.data.io.options import DataBar, ReadOptions
+from texture_lightning.data.io.regions import Masking, find_regions
 from texture_lightning.errors import InputError
 
 
@@ -27,11 +28,13 @@ class Micrograph:
         pixels: 8-bit, shaped (H, W) if grey and (H, W, 3) if in colour.
         pixel_size: Micrometres a pixel, if known.
         bar_rows: How many rows were cut from the bottom.
+        valid: Shaped (H, W), and False on marks and on a blank surround.
     """
 
     pixels: np.ndarray
     pixel_size: float | None
     bar_rows: int
+    valid: np.ndarray
 
 
 def read_micrograph(
@@ -59,7 +62,7 @@ def read_micrograph(
         if page is not None and not 1 <= page <= len(pages):
             raise InputError(f"{path} has no page {page}. Give one from 1 to {len(pages)}.")
         decoded = pages[(page or 1) - 1].decode()
-    return to_micrograph(decoded, ReadOptions(data_bar, channel), str(path))
+    return _searched(to_micrograph(decoded, ReadOptions(data_bar, channel), str(path)))
 
 
 def micrograph_from_array(
@@ -79,11 +82,14 @@ def micrograph_from_array(
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise InputError(f"pixel_size is {pixel_size}. Give a positive number of micrometres.")
     decoded = Decoded(without_alpha(np.asarray(array)), pixel_size)
-    return to_micrograph(decoded, ReadOptions(data_bar, channel), "the array")
+    return _searched(to_micrograph(decoded, ReadOptions(data_bar, channel), "the array"))
 
 
 def to_micrograph(decoded: Decoded, options: ReadOptions, name: str) -> Micrograph:
-    """Cut a decoded image's data bar and bring it to 8 bits. Messages call it `name`."""
+    """Cut a decoded image's data bar and bring it to 8 bits. Messages call it `name`.
+
+    Marks aren't searched for, so every pixel is valid.
+    """
     samples, bar_rows = picture_of(decoded, options, name)
     if options.format_1:
         pixels = format_1.to_8_bits(samples)
@@ -92,7 +98,8 @@ def to_micrograph(decoded: Decoded, options: ReadOptions, name: str) -> Microgra
         pixels = to_8_bits(samples, decoded.bits, shared.get(kind_of(samples)))
     if pixels.shape[2:] == (2,):
         pixels = np.dstack([pixels, np.zeros_like(pixels[..., 0])])
-    return Micrograph(np.ascontiguousarray(pixels), decoded.pixel_size, bar_rows)
+    valid = np.broadcast_to(True, pixels.shape[:2])
+    return Micrograph(np.ascontiguousarray(pixels), decoded.pixel_size, bar_rows, valid)
 
 
 def picture_of(decoded: Decoded, options: ReadOptions, name: str) -> tuple[np.ndarray, int]:
@@ -136,6 +143,11 @@ def without_alpha(array: np.ndarray) -> np.ndarray:
     if array.ndim == 2:
         return array
     return array[..., :3] if array.shape[2] >= 3 else array[..., 0]
+
+
+def _searched(micrograph: Micrograph) -> Micrograph:
+    regions = find_regions(micrograph.pixels, Masking())
+    return replace(micrograph, pixels=regions.pixels, valid=regions.valid)
 
 
 def _chosen_channels(samples: np.ndarray, channel: int | None, name: str) -> np.ndarray:

@@ -1,11 +1,11 @@
-"""The valid area of one picture: what is left without its marks and its surround."""
+"""The valid area of one picture: what is left without marks, surround and the user's mask."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from texture_lightning.data.io.boxes import NO_BOXES, clear_boxes
+from texture_lightning.data.io.boxes import NO_BOXES, RelativeBoxes, clear_boxes, to_pixels
 from texture_lightning.data.io.marks import find_marks, is_neutral
 from texture_lightning.data.io.surround import find_surround
 
@@ -15,38 +15,54 @@ _MIN_SIDE = 32
 _MID_GREY = 128
 
 
+class Masking(NamedTuple):
+    """Whether each picture is searched for marks and a surround, and the boxes that all lose."""
+
+    search: bool = True
+    boxes: RelativeBoxes = ()
+
+
 class Regions(NamedTuple):
-    """What the search of one picture found.
+    """A picture and what counts of it.
 
     Attributes:
-        valid: False on marks, on the surround and on what was left out beforehand.
-        marks: The marks' boxes, in pixels.
-        colour: Whether the valid area has any colour.
+        pixels: The picture, in grey if its valid area has no colour.
+        valid: False on everything that is left out.
+        marks: The boxes of the marks that the search found, in pixels.
     """
 
+    pixels: np.ndarray
     valid: np.ndarray
     marks: np.ndarray
-    colour: bool
 
 
-def find_regions(pixels: np.ndarray, known: np.ndarray | None = None) -> Regions:
-    """Search an 8-bit picture for marks and a surround, reading no pixel where `known` is False."""
-    height, width = pixels.shape[:2]
-    valid = np.ones((height, width), bool) if known is None else known.copy()
-    step = int(np.ceil(np.sqrt(height * width / _WORKING_PIXELS)))
+def find_regions(
+    pixels: np.ndarray, masking: Masking, excluded: np.ndarray | None = None
+) -> Regions:
+    """Find the valid area of an 8-bit picture. What is excluded or boxed has no say in it."""
+    if masking == Masking(search=False) and excluded is None:
+        return Regions(pixels, np.broadcast_to(True, pixels.shape[:2]), NO_BOXES)
+    valid = np.ones(pixels.shape[:2], bool) if excluded is None else ~excluded
+    clear_boxes(valid, to_pixels(masking.boxes, valid.shape))
+    step = int(np.ceil(np.sqrt(valid.size / _WORKING_PIXELS)))
     small, seen = pixels[::step, ::step].copy(), valid[::step, ::step].copy()
     small[~seen] = _MID_GREY
     marks = NO_BOXES
-    if min(seen.shape) >= _MIN_SIDE and seen.any():
+    if masking.search and min(seen.shape) >= _MIN_SIDE and seen.any():
         grey = small if small.ndim == 2 else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        marks = step * find_marks(small, grey, seen)
-        clear_boxes(valid, marks)
-        surround = find_surround(grey, np.ascontiguousarray(valid[::step, ::step]))
-        if surround.any():
-            kept = (~surround).view(np.uint8)
-            if step > 1:
-                kept = cv2.erode(kept, np.ones((3, 3), np.uint8))
-                kept = cv2.resize(kept, (width, height), interpolation=cv2.INTER_NEAREST)
-            valid &= kept.view(bool)
-    seen = valid[::step, ::step]
-    return Regions(valid, marks, small.ndim == 3 and bool(seen.any()) and not is_neutral(small, seen))
+        marks = find_marks(small, grey, seen)
+        clear_boxes(seen, marks)
+        clear_boxes(valid, step * marks)
+        if (surround := find_surround(grey, seen)).any():
+            seen &= ~surround
+            valid &= _enlarged(~surround, valid.shape)
+    if pixels.ndim == 3 and seen.any() and is_neutral(small, seen):
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return Regions(pixels, valid, step * marks)
+
+
+def _enlarged(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if mask.shape == shape:
+        return mask
+    inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8))
+    return cv2.resize(inner, shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)

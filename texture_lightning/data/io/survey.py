@@ -19,6 +19,13 @@ from texture_lightning.data.io.bit_depth import Levels, common_range, kind_of, m
 from texture_lightning.data.io.decoding import open_pages
 from texture_lightning.data.io.formats.pages import Decoded, Page
 from texture_lightning.data.io.instruments import side_car_text
+from texture_lightning.data.io.masked import (
+    MARK_BOXES_LENGTH,
+    MaskedImage,
+    masked_image,
+    why_nothing_is_left,
+)
+from texture_lightning.data.io.masks import excluded_pixels
 from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.io.reader import (
     Micrograph,
@@ -27,6 +34,7 @@ from texture_lightning.data.io.reader import (
     to_micrograph,
     without_alpha,
 )
+from texture_lightning.data.io.regions import Masking
 from texture_lightning.data.io.stacks import page_paths
 from texture_lightning.data.overlap.fingerprint import FINGERPRINT_LENGTH, fingerprint
 from texture_lightning.errors import InputError
@@ -44,17 +52,23 @@ _FACTS = np.dtype(
         ("bar_rows", "i8"),
         ("brightness", "f8"),
         ("stated_pixel_size", "f8"),
+        ("valid_share", "f8"),
+        ("mark_boxes", f"U{MARK_BOXES_LENGTH}"),
         ("page", "i8"),
         ("scene", "i8"),
     ]
 )
 _LEVELS = np.dtype([("kind", "U8"), ("levels", "f8", len(Levels._fields))])
-SURVEYED_COLUMNS = (*(_FACTS.names or ()), "listed", "error", "array")
+SURVEYED_COLUMNS = (*(_FACTS.names or ()), "listed", "error", "array", "exclude")
 READER_THREADS = min(8, cpu_count() or 1)
 
 
 def survey(
-    listing: pd.DataFrame, options: ReadOptions, pixel_size: float | None, cache: Cache
+    listing: pd.DataFrame,
+    options: ReadOptions,
+    masking: Masking,
+    pixel_size: float | None,
+    cache: Cache,
 ) -> pd.DataFrame:
     """Return a manifest with a row for each page, and its digest, size, colour and brightness.
 
@@ -66,7 +80,7 @@ def survey(
 
     def look(row: Row) -> tuple[np.ndarray, str]:
         try:
-            return _facts(row, options, cache), ""
+            return _facts(row, options, masking, cache), ""
         except InputError as error:
             return np.zeros(1, _FACTS), str(error)
 
@@ -78,9 +92,13 @@ def survey(
     paths = surveyed["path"].mask(counts[listed] > 1, page_paths(surveyed["path"], facts["page"]))
     sizes = surveyed["pixel_size"].fillna(facts.pop("stated_pixel_size"))
     sizes = sizes.fillna(pixel_size or np.nan)
-    return surveyed.assign(
+    surveyed = surveyed.assign(
         **facts, path=paths, pixel_size=sizes, listed=listed, error=[errors[n] for n in listed]
     )
+    is_empty = (surveyed["valid_share"] == 0) & (surveyed["error"] == "")
+    for index, row in surveyed[is_empty].to_dict("index").items():
+        surveyed.loc[index, "error"] = why_nothing_is_left(row["path"], _mask_of(row) is not None)
+    return surveyed
 
 
 def with_ranges(listing: pd.DataFrame, options: ReadOptions, cache: Cache) -> ReadOptions:
@@ -101,19 +119,44 @@ def with_ranges(listing: pd.DataFrame, options: ReadOptions, cache: Cache) -> Re
     return replace(options, ranges=tuple(ranges))
 
 
-def decoded_pixels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
-    """Return a surveyed row's image, decoding it again only if the cache has lost it."""
+def decoded_pixels(row: Row, options: ReadOptions, masking: Masking, cache: Cache) -> np.ndarray:
+    """Return a surveyed row's filled image, decoding it again only if the cache has lost it."""
+    return cache.fetch(row["digest"], lambda: _masked_again(row, options, masking).pixels)
 
-    def decode() -> np.ndarray:
-        with _opened(row, options) as pages:
-            own = [page.decode() for page in pages[row["page"] - 1 : row["page"]]]
-        for decoded in own:
-            pixels = to_micrograph(decoded, options, _name(row)).pixels
-            if content_key(pixels) == row["digest"]:
-                return pixels
-        raise InputError(f"{row['file']} changed during the run. Start the run again.")
 
-    return cache.fetch(row["digest"], decode)
+def valid_area(row: Row, options: ReadOptions, masking: Masking, cache: Cache) -> np.ndarray:
+    """Return the mask of a surveyed row's valid pixels."""
+    if row["valid_share"] == 1:
+        return np.broadcast_to(True, (row["height"], row["width"]))
+    key = content_key("valid", row["digest"])
+    return cache.fetch(key, lambda: np.asarray(_masked_again(row, options, masking).valid))
+
+
+def read_page(row: Row, options: ReadOptions) -> Micrograph:
+    """Decode a surveyed row again, with its marks still on it."""
+    with _opened(row, options) as pages:
+        own = [page.decode() for page in pages[row["page"] - 1 : row["page"]]]
+    if not own:
+        raise _changed(row)
+    return to_micrograph(own[0], options, _name(row))
+
+
+def _masked_again(row: Row, options: ReadOptions, masking: Masking) -> MaskedImage:
+    image = masked_image(read_page(row, options), masking, _mask_of(row), _name(row))
+    if image.digest != row["digest"]:
+        raise _changed(row)
+    return image
+
+
+def _changed(row: Row) -> InputError:
+    return InputError(f"{row['file']} changed during the run. Start the run again.")
+
+
+def _mask_of(row: Row) -> np.ndarray | str | None:
+    mask = row.get("exclude")
+    if isinstance(mask, np.ndarray):
+        return mask
+    return None if pd.isna(mask) or not mask else str(mask)
 
 
 def _for_each(job: Callable[[Row], T], listing: pd.DataFrame, description: str) -> list[T]:
@@ -132,14 +175,16 @@ def _name(row: Row) -> str:
     return row["file"] or row["path"]
 
 
-def _facts(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
+def _facts(row: Row, options: ReadOptions, masking: Masking, cache: Cache) -> np.ndarray:
     def note(micrograph: Micrograph) -> tuple[Any, ...]:
-        pixels = micrograph.pixels
-        digest = content_key(pixels)
+        image = masked_image(micrograph, masking, _mask_of(row), _name(row))
+        pixels, digest = image.pixels, image.digest
         cache.put(digest, pixels)
-        size = micrograph.pixel_size or np.nan
+        if image.valid is not None:
+            cache.put(content_key("valid", digest), image.valid)
+        size, regions = micrograph.pixel_size or np.nan, (image.valid_share, image.mark_boxes)
         codes, shape = (digest, fingerprint(to_grey(pixels))), (*pixels.shape[:2], pixels.ndim == 3)
-        return *codes, *shape, micrograph.bar_rows, pixels.mean(), size
+        return *codes, *shape, micrograph.bar_rows, image.brightness, size, *regions
 
     def decode() -> np.ndarray:
         facts, scenes = [], dict[tuple[int, ...], int]()
@@ -151,7 +196,7 @@ def _facts(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
                 )
         return np.array(facts, _FACTS)
 
-    return cache.fetch(content_key(_FACTS, *_content(row), options), decode)
+    return cache.fetch(content_key(_FACTS, *_content(row), options, masking), decode)
 
 
 def _levels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
@@ -162,7 +207,10 @@ def _levels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
         def decode() -> np.ndarray:
             found = []
             for decoded in (page.decode() for page in deep):
-                picture = picture_of(decoded, options, _name(row))[0]
+                picture, bar_rows = picture_of(decoded, options, _name(row))
+                if (mask := _mask_of(row)) is not None:
+                    kept = ~excluded_pixels(mask, picture.shape, bar_rows, _name(row))
+                    picture = picture[kept][:, None] if kept.any() else picture
                 if isinstance(levels := measure([picture], decoded.bits), Levels):
                     found.append((kind_of(picture), levels))
             return np.array(found, _LEVELS)
@@ -174,11 +222,16 @@ def _levels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
 
 def _content(row: Row) -> tuple[object, ...]:
     """Return all that reading a row depends on, as the parts of a cache key."""
+    mask = _mask_of(row)
+    mask = _file_digest(Path(mask)) if isinstance(mask, str) else mask
     if not row["file"]:
-        return (row["array"],)
-    file = Path(row["file"])
+        return row["array"], mask
+    return _file_digest(Path(row["file"])), side_car_text(Path(row["file"])), mask
+
+
+def _file_digest(file: Path) -> str:
     try:
         with file.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest(), side_car_text(file)
+            return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"Can't open {file}: {error.strerror}. Restore or remove it.") from error
