@@ -102,7 +102,7 @@ class ModelCard:
 
 
 def _stored_preparation(stored: Mapping[str, Any]) -> Preparation:
-    values = {"marks": False, **stored}  # format 1 kept every pixel
+    values: dict[str, Any] = {"marks": False, **stored}  # format 1 kept every pixel
     if "reading" not in values:
         values["reading"] = {"data_bar": values.pop("data_bar"), "format_1": True}
     return Preparation(**values | {"reading": ReadOptions(**values["reading"])})

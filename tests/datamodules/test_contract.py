@@ -49,11 +49,11 @@ def test_a_copy_stays_with_its_original(tmp_path, seed):
     )
 
 
-def test_networks_keep_colour(tmp_path):
-    write_folder(tmp_path)
-    file = next(tmp_path.rglob("*.png"))
-    Image.fromarray(np.array(Image.open(file).convert("RGB")) // np.uint8([1, 2, 3])).save(file)
-    assert Folder(root=tmp_path).data.images.tile(0).shape[2] == 3
+@pytest.mark.parametrize(("tinted", "channels"), [(1, 1), (11, 3)])
+def test_networks_keep_colour_if_most_images_have_it(tmp_path, tinted, channels):
+    for file in list(write_folder(tmp_path).rglob("*.png"))[:tinted]:
+        Image.fromarray(np.array(Image.open(file).convert("RGB")) // np.uint8([1, 2, 3])).save(file)
+    assert Folder(root=tmp_path).data.images.tile(0).shape[2] == channels
 
 
 def test_no_pixel_of_the_data_bar_reaches_a_tile(tmp_path):

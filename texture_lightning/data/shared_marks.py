@@ -90,7 +90,7 @@ def _static(images: Iterable[np.ndarray]) -> np.ndarray:
     is_sure |= is_flat
     # JPEG ringing reaches a block into a flat box.
     likely = cv2.dilate(is_flat.view(np.uint8), np.ones((25, 25), np.uint8))
-    likely |= scores >= _MIN_SCORE / 2
+    likely[scores >= _MIN_SCORE / 2] = 1
     reach = np.ones((2 * _WINDOW + 1, 4 * _WINDOW + 1), np.uint8)
     boxes = component_boxes(cv2.morphologyEx(likely, cv2.MORPH_CLOSE, reach))
     boxes = boxes[[is_sure[top:bottom, left:right].any() for left, top, right, bottom in boxes]]

@@ -16,7 +16,7 @@ def component_boxes(mask: np.ndarray) -> np.ndarray:
     if not outlines:
         return NO_BOXES
     outer = np.flatnonzero(links[0, :, 3] < 0)
-    boxes = np.array([cv2.boundingRect(outlines[number]) for number in outer])
+    boxes = np.array([cv2.boundingRect(outlines[number]) for number in outer.tolist()])
     boxes[:, 2:] += boxes[:, :2]
     return boxes
 

@@ -101,7 +101,7 @@ def excluded_pixels(
         # On a transparent layer, the paint may be black.
         mask = mask[..., :-1] if mask[..., -1].all() else mask[..., -1:]
     is_lossy = not isinstance(source, np.ndarray) and Path(source).suffix.lower() in _JPEG_SUFFIXES
-    return (mask > mask.max() // 2 if is_lossy else mask).any(axis=2)
+    return np.asarray((mask > mask.max() // 2 if is_lossy else mask).any(axis=2))
 
 
 def _match(files: list[Path], masks: list[Path], folder: Path) -> dict[Path, Path]:

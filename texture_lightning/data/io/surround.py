@@ -1,5 +1,7 @@
 """Finding the blank parts around a picture: frames, the outside of a round field, and fill."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -75,7 +77,7 @@ def _plain_ends(grey: np.ndarray, known: np.ndarray) -> slice:
 def _around_field(blank: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Return the part of `blank` that is a surround, with whatever specks lie in it."""
     nothing = np.zeros(blank.shape, np.uint8)
-    sides = [np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]]
+    sides: list[Any] = [np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]]
     whole = [
         side
         for side in sides
