@@ -10,6 +10,8 @@ import torch
 
 from texture_lightning.cli.main import main
 
+SMALL = {"backbone": "test_resnet", "weights": "random"}
+EXACT = "--trainer.precision", "32-true"
 SMALL_MODEL = ["--model.backbone", "test_resnet", "--model.weights", "random"]
 QUICK = [
     *SMALL_MODEL,

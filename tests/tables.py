@@ -10,7 +10,8 @@ def tile_table(micrographs, tiles=2):
         for number, own in enumerate(micrographs)
         for tile in range(tiles)
     ]
-    return pd.DataFrame(rows, columns=["path", "target", "specimen", "field", "micrograph", "tile"])
+    columns = ["path", "target", "specimen", "field", "micrograph", "tile"]
+    return pd.DataFrame(rows, columns=columns).assign(valid=1.0)
 
 
 def specimens_by_class(counts, micrographs=4):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import texture_lightning as tl
 from tests.commands import QUICK, refusal, run, score, table
 from tests.generated import write_folder
 from texture_lightning import InputError, Predictor, TextureModule
@@ -47,9 +49,17 @@ def test_format_1_still_opens_offline(tmp_path, monkeypatch):
     )
 
 
+def test_a_run_of_format_1_resumes_as_it_would_have(folder, tmp_path):
+    last = shutil.copy(FORMAT_1.with_name("format_1_last.ckpt"), tmp_path)
+    done = tl.fit(folder, trainer={"max_epochs": 4}, ckpt_path=last)
+    predicted = Predictor(done.folder / "last.ckpt", "cpu").predict(folder)
+    expected = np.loadtxt(FORMAT_1.with_name("format_1_last.txt"))
+    np.testing.assert_allclose(predicted["p_class1"], expected, atol=2e-3)
+
+
 def test_a_newer_format_is_refused_by_name(edited, capsys):
-    path = edited(lambda checkpoint: checkpoint.update(format_version=2))
-    assert "format version 2" in refusal(capsys, "test", "--ckpt_path", path)
+    path = edited(lambda checkpoint: checkpoint.update(format_version=3))
+    assert "format version 3" in refusal(capsys, "test", "--ckpt_path", path)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip", "empty"])
@@ -93,7 +103,7 @@ def test_a_strangers_class_path_is_not_imported(edited, tmp_path, monkeypatch, c
 
 def test_python_refuses_a_strangers_optimiser_too(edited):
     optimizer = {"class_path": "stranger.Thing"}
-    path = edited(lambda checkpoint: checkpoint["hyper_parameters"].update(optimizer=optimizer))
+    path = edited(lambda checkpoint: checkpoint["settings"]["model"].update(optimizer=optimizer))
     with pytest.raises(InputError, match="could run any code"):
         TextureModule.load_from_checkpoint(path)
 

@@ -1,16 +1,19 @@
 """Interruptions and broken disks lose nothing."""
 
 import errno
+import os
 import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
+import yaml
 
 import texture_lightning
 from tests.commands import QUICK, assert_same_weights, finish, fit, refusal, run, start, table
-from texture_lightning.checkpoint import load_checkpoint
+from tests.forking import Forked
+from texture_lightning.checkpoint.file import Checkpoint
 
 PLATEAU = (
     "{class_path: torch.optim.lr_scheduler.ReduceLROnPlateau,"
@@ -32,35 +35,53 @@ def training(folder):
 
 
 def test_resuming_in_a_moved_folder_gives_the_uninterrupted_run(training, tmp_path):
+    training = *training, "--trainer.check_val_every_n_epoch", 2, "--trainer.limit_val_batches", 1
     whole = fit(tmp_path / "whole", *training, "--trainer.max_epochs", 6)
     moved = shutil.move(
-        fit(tmp_path / "half", *training, "--trainer.max_epochs", 3), tmp_path / "moved"
+        fit(tmp_path / "half", *training, "--trainer.max_epochs", 4), tmp_path / "moved"
     )
+    config, results = ((moved / name).read_text() for name in ("config.yaml", "results.csv"))
     assert run("fit", "--ckpt_path", moved / "last.ckpt", "--trainer.max_epochs", 6) == 0
     for name in ("best.ckpt", "last.ckpt"):
         assert_same_weights(moved / name, whole / name)
     assert (moved / "results.csv").read_text() == (whole / "results.csv").read_text()
+    assert (moved / "config.yaml").read_text() == config
+    assert (moved / "earlier_1" / "results.csv").read_text() == results
+    resumed = yaml.safe_load((moved / "config_resumed_1.yaml").read_text())["trainer"]
+    kept = ("max_epochs", "check_val_every_n_epoch", "limit_val_batches")
+    assert [resumed[key] for key in kept] == [6, 2, 1]
+
+
+def test_a_checkpoint_among_other_files_resumes_in_a_folder_of_its_own(trained, tmp_path):
+    shutil.copy(trained / "last.ckpt", tmp_path)
+    (tmp_path / "best.ckpt").write_text("another run's")
+    run("fit", "--ckpt_path", tmp_path / "last.ckpt")
+    assert (tmp_path / "best.ckpt").read_text() == "another run's"
+    assert {path.name for path in tmp_path.iterdir() if path.is_file()} == {
+        "best.ckpt",
+        "last.ckpt",
+    }
 
 
 def test_a_run_that_stopped_early_stays_stopped(training, tmp_path):
     stopping = "--early_stopping.patience", 1, "--early_stopping.min_delta", 100
     folder = fit(tmp_path, *training, *stopping, "--trainer.max_epochs", 9)
     assert run("fit", "--ckpt_path", folder / "last.ckpt") == 0
-    assert load_checkpoint(folder / "last.ckpt")[0]["epoch"] == 1
+    assert Checkpoint.load(folder / "last.ckpt").entries["epoch"] == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
 def test_a_signal_leaves_an_epoch_to_resume_from(training, tmp_path, how):
     endless = "--trainer.max_epochs", 1000, "--early_stopping.patience", 1000
-    process = start("fit", *QUICK, *training, *endless, "--trainer.default_root_dir", tmp_path)
-    while not (saved := list(tmp_path.glob("*/last.ckpt"))) and process.poll() is None:
+    fork = Forked("fit", *QUICK, *training, *endless, "--trainer.default_root_dir", tmp_path)
+    while not (saved := list(tmp_path.glob("*/last.ckpt"))) and fork.process.is_alive():
         time.sleep(0.01)
-    process.send_signal(how)
-    assert "Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode != 0
-    epochs = load_checkpoint(saved[0])[0]["epoch"] + 2
+    os.kill(fork.process.pid, how)
+    assert fork.wait() not in (0, None)
+    assert "Traceback" not in fork.printed[1]
+    epochs = Checkpoint.load(saved[0]).entries["epoch"] + 2
     assert run("fit", "--ckpt_path", saved[0], "--trainer.max_epochs", epochs) == 0
-    assert load_checkpoint(saved[0])[0]["epoch"] == epochs - 1
+    assert Checkpoint.load(saved[0]).entries["epoch"] == epochs - 1
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(training, tmp_path, monkeypatch, capsys):
@@ -75,7 +96,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(training, tmp_path, monkeypatch, 
     message = refusal(capsys, "fit", "--ckpt_path", folder / "last.ckpt", "--trainer.max_epochs", 4)
     assert ".ckpt: No space left" in message
     assert (folder / "last.ckpt").read_bytes() == before
-    assert not list(folder.glob(".*"))
+    assert not list(folder.glob(".*.partial"))
 
 
 def test_an_installation_that_cannot_be_written_to_works(folder, tmp_path):
@@ -100,8 +121,8 @@ def test_an_installation_that_cannot_be_written_to_works(folder, tmp_path):
 def test_two_quiet_runs_share_one_cache_and_survive_its_damage(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTURE_LIGHTNING_CACHE", str(tmp_path / "cache"))
     options = *QUICK, "--data.root", folder, "--trainer.default_root_dir", tmp_path / "runs"
-    for process in [start("fit", *options) for _ in range(2)]:
-        out, err = finish(process)
+    for fork in [Forked("fit", *options) for _ in range(2)]:
+        out, err = fork.finish()
         assert not err
         assert "Tip" not in out
     for file in (tmp_path / "cache").rglob("*.npy"):

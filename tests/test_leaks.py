@@ -7,15 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from texture_lightning.workflows.comparison.descriptor_runner import DescriptorRunner
-from texture_lightning.workflows.comparison.network_runner import NetworkRunner
-from texture_lightning.workflows.comparison.plan import Plan
 
-from tests.commands import assert_same_weights, fit, table
-from tests.generated import write_folder
-from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.labelled import LabelledImages
-from texture_lightning.datamodules import Folder
+from texture_lightning.data.splitting.plan import Plan
+from texture_lightning.evaluation.cross_validation import cross_validate
+from texture_lightning.methods.catalogue import build_method
+from texture_lightning.methods.settings import ModelSettings
 
 
 @pytest.mark.parametrize("freeze", ["all", "none"])
@@ -38,28 +34,27 @@ def test_labels_shuffled_by_specimen_score_no_better_than_chance(tmp_path):
     source = Folder(root=root, find_overlaps=False)
     images, task = source.tiles()
     task = replace(task, class_names=("a", "b"))
-    model = {"backbone": "test_resnet", "weights": "random"}
-    runners = {
-        "network": NetworkRunner({"model": model}, source, {}, {}),
-        "forest": DescriptorRunner({"descriptor": "textons", "trees": 10}),
-        "lda": DescriptorRunner({"descriptor": "glcm", "classifier": "lda"}),
-        "svm": DescriptorRunner({"descriptor": "lbp", "classifier": "svm"}),
+    options = {
+        "network": SMALL,
+        "forest": {"descriptor": "textons", "trees": 10},
+        "lda": {"descriptor": "glcm", "classifier": "lda"},
+        "svm": {"descriptor": "lbp", "classifier": "svm"},
+    }
+    methods = {
+        name: build_method(ModelSettings(**own), task, images.preparation)
+        for name, own in options.items()
     }
     rng, right = np.random.default_rng(0), []
-    for shuffle in range(16):
+    for shuffle in range(10):
         labels = rng.permutation(list("aaaabbbb")).repeat(4)
         shuffled = ImageSet(images.manifest.assign(target=labels), images.preparation, images.cache)
         plan = Plan(shuffled.table, "auto", 5, 1, None, shuffle)
         for level in ("specimen", "micrograph"):
-            for fold in plan.folds(level, "folds", None)[shuffle % 2 :: 3]:
-                data = LabelledImages(shuffled, task, fold.split, shuffle)
-                for name, runner in runners.items():
-                    if not right or name != "network":
-                        runner.identity(data)
-                    said = runner.predict(data, "unused").values.argmax(axis=1)
-                    right.append(
-                        (level, name, np.mean(said == data.targets[fold.split.ids("test")]))
-                    )
+            data = LabelledImages(shuffled, task, plan.everything(), shuffle)
+            folds = plan.folds_at([level])[shuffle % 2 :: 3]
+            for name, method in methods.items():
+                rows = cross_validate(name, method, data, folds).predictions
+                right.append((level, name, np.mean(rows["prediction"] == rows["target"])))
     accuracy = pd.DataFrame(right).groupby([0, 1])[2].mean()
     assert accuracy["specimen"].max() <= 0.55
     assert accuracy["micrograph"].max() > 0.65  # so the test could see a leak

@@ -29,7 +29,7 @@ from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.networks.prefix_memo import PrefixMemo
 from texture_lightning.ranks import gather
 
-_PARTS: dict[str, Part] = {"fit": "train", "validate": "val", "test": "test", "predict": "test"}
+PARTS: dict[str, Part] = {"fit": "train", "validate": "val", "test": "test", "predict": "test"}
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class TextureModule(LightningModule):
         source = trainer.datamodule
         if hasattr(source, "restore"):
             if hasattr(self, "card"):
-                source.restore(self.card, _PARTS[stage])
+                source.restore(self.card, PARTS[stage])
             else:
                 self.build(source.new_card(), source.data.seed)
             self.data = source.data
@@ -130,7 +130,6 @@ class TextureModule(LightningModule):
         """A closed form needs no batches, but Lightning saves and scores nothing without one."""
         trainer = self.trainer
         trainer.fit_loop.max_epochs = trainer.check_val_every_n_epoch = 1
-        trainer.fit_loop.min_epochs = trainer.fit_loop.min_steps = None
         trainer.limit_train_batches = trainer.limit_test_batches = 1
         trainer.limit_val_batches, trainer.val_check_interval = 1, 1.0
 
@@ -153,8 +152,9 @@ class TextureModule(LightningModule):
         if self.method.closed_form:
             return torch.optim.SGD(trainable, lr=0)
         fused = not self.trainer.gradient_clip_val  # Lightning can't clip a fused optimiser
-        options = (self.hparams[key] for key in ("optimizer", "scheduler", "learning_rate"))
-        optimizer, scheduler = build_optimisation(trainable, *options, fused=fused)
+        own: Any = self.hparams
+        options = own["optimizer"], own["scheduler"], own["learning_rate"]
+        optimizer, scheduler = build_optimisation(trainable, *options, fused)
         if scheduler is None:
             return optimizer
         return [optimizer], [{"scheduler": scheduler, "monitor": "val/loss", "strict": False}]

@@ -14,7 +14,7 @@ from texture_lightning.console import log, progress
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar
-from texture_lightning.data.sources import Images, list_images
+from texture_lightning.data.sources import Images, Masks, list_images
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, to_predictions
@@ -63,24 +63,30 @@ class Predictor:
         self.method.requires_grad_(False).eval()
         self.method.run_in(precision or ("32-true" if exact else None), self.device)
 
-    def predict(self, images: Images, pixel_size: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, images: Images, pixel_size: float | None = None, exclude: Masks = None
+    ) -> pd.DataFrame:
         """Return one row a micrograph, as in `predictions.csv`. A fault goes in its `error` column.
 
         Args:
             images: Files, folders or arrays.
             pixel_size: Micrometres a pixel, for images that don't say.
+            exclude: A folder of masks named like the images, or an array for each image.
+                Pixels that aren't 0 are ignored.
         """
-        table = self.apply(list_images(images, as_given=True), pixel_size)
+        table = self.apply(list_images(images, as_given=True, exclude=exclude), pixel_size)
         self.log_notes(table)
         return table.drop(columns=["specimen", "pixel_size"]).reset_index(drop=True)
 
-    def embed(self, images: Images, pixel_size: float | None = None) -> np.ndarray:
+    def embed(
+        self, images: Images, pixel_size: float | None = None, exclude: Masks = None
+    ) -> np.ndarray:
         """Return (micrographs, width) features: the mean over its tiles of what the model reads.
 
         Raises:
             InputError: If an image can't be read.
         """
-        listing, means = list_images(images, as_given=True), []
+        listing, means = list_images(images, as_given=True, exclude=exclude), []
         for span in spans(len(listing), _FILES_AT_ONCE):
             read = ImageSet.read(listing[span], self.preparation, pixel_size)
             means.append(average_tiles(self.method.embed(read, read.ids), read.table))

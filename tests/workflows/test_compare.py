@@ -1,17 +1,17 @@
 import re
 import shutil
+import time
 
 import pandas as pd
 import pytest
 import torch
 import yaml
-from texture_lightning.workflows.comparison import descriptor_runner
-from texture_lightning.workflows.comparison.methods import choose_methods
 
-from tests.commands import SMALL_MODEL, refusal, run, score, start, table
-from tests.generated import write_folder
+import texture_lightning as tl
+from texture_lightning.descriptors import extraction
+from texture_lightning.methods import descriptor
+from texture_lightning.workflows.rows import choose_rows
 
-SMALL = {"backbone": "test_resnet", "weights": "random"}
 METHODS = {
     "majority": {"classifier": "majority"},
     "lbp": {"descriptor": "lbp", "trees": 10},
@@ -74,7 +74,7 @@ def test_the_final_model_carries_its_score_and_refuses_its_own_images(compared, 
 
 
 def test_a_second_run_reuses_the_folds_and_keeps_the_first_results(compared, tmp_path, monkeypatch):
-    monkeypatch.setattr(descriptor_runner, "fit_predict", pytest.fail)
+    monkeypatch.setattr(descriptor, "fit_classifier", pytest.fail)
     out = shutil.copytree(compared, tmp_path / "out")
     assert run("compare", "--config", out / "config.yaml", "--out", out) == 0
     assert (out / "results.csv").read_text() == (out / "earlier_1" / "results.csv").read_text()
@@ -82,10 +82,11 @@ def test_a_second_run_reuses_the_folds_and_keeps_the_first_results(compared, tmp
 
 def test_a_killed_comparison_goes_on_to_the_same_tables(root, compared, tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTURE_LIGHTNING_CACHE", str(tmp_path / "cache"))
-    process = start(*arguments(root, tmp_path / "out"), PYTHONUNBUFFERED="1")
-    assert any(line.startswith("majority: done") for line in process.stdout)
-    process.kill()
-    process.communicate()
+    fork = Forked(*arguments(root, tmp_path / "out"))
+    while "majority: done" not in fork.printed[0] and fork.process.is_alive():
+        time.sleep(0.01)
+    fork.process.kill()
+    fork.wait()
     assert not (tmp_path / "out" / "results.csv").exists()
     assert run(*arguments(root, tmp_path / "out")) == 0
     pd.testing.assert_frame_equal(table(tmp_path / "out", "results"), table(compared, "results"))
@@ -108,7 +109,7 @@ def test_without_specimens_the_verdict_opens_with_that(tmp_path):
     assert "specimen column" in first
 
 
-def test_a_grid_is_decided_on_validation_data(folder, tmp_path):
+def test_a_grid_is_decided_on_validation_data(folder, tmp_path, capsys):
     model = SMALL | {"solve_head": False}
     method = {
         "model": model,
@@ -125,6 +126,7 @@ def test_a_grid_is_decided_on_validation_data(folder, tmp_path):
         own["p_class0"] for _, own in table(tmp_path / "out", "predictions").groupby("method")
     )
     assert list(chosen) == list(fast)
+    assert "the grid of grid chose learning_rate 0.03 in 1." in capsys.readouterr().out
 
 
 def test_a_number_is_compared_with_the_model_of_a_fit_config(tmp_path):
@@ -150,7 +152,7 @@ def test_a_number_is_compared_with_the_model_of_a_fit_config(tmp_path):
 
 
 def test_the_default_rows():
-    names = list(choose_methods(None, {}, {}, []))
+    names = list(choose_rows(None, {}, {}, []))
     assert (names[:2], names[-1], len(names)) == (["majority", "grey"], "recommended", 11)
 
 
@@ -168,3 +170,60 @@ def test_the_default_rows():
 def test_a_faulty_method_is_refused_before_any_work(folder, tmp_path, capsys, method, cause):
     assert cause in refusal(capsys, *arguments(folder, tmp_path / "out", {"mine": method}))
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"descriptor": "topology", "trees": 10},
+        {"descriptor": "textons", "classifier": "svm"},
+        {"descriptor": "lbp", "classifier": "lda"},
+        {
+            "descriptor": {
+                "class_path": "texture_lightning.descriptors.NetworkFeatures",
+                "init_args": SMALL,
+            },
+            "trees": 10,
+        },
+        {"model": SMALL | {"freeze": "partial"}, "trainer": {"max_epochs": 1}},
+    ],
+    ids=["forest", "dictionary", "lda", "frozen", "trained"],
+)
+def test_any_row_can_be_saved_tested_and_used(folder, tmp_path, row):
+    data = {"root": folder, "tile_size": 64, "split_by": "micrograph", "find_overlaps": False}
+    methods = {"mine": row, "majority": {"classifier": "majority"}}
+    done = tl.compare(data, tmp_path / "out", methods, final="mine", folds=2, repeats=1)
+    new = write_folder(tmp_path / "new", specimens=0, images=3, size=(64, 128), seed=9)
+    tested = tl.test(str(done.checkpoint), new).predictions.query("tile.isna()")
+    predicted = tl.Predictor(done.checkpoint).predict(new)
+    assert list(predicted["prediction"]) == list(tested["target"])
+    assert list(predicted["p_class1"]) == pytest.approx(list(tested["p_class1"]), abs=1e-4)
+
+
+def test_the_recommended_model_is_saved_and_reported_unless_another_is_clearly_ahead(
+    folder, tmp_path
+):
+    lbp, data = METHODS["lbp"], {"root": folder, "split_by": "specimen"}
+    for recommended, saved in ((lbp, "recommended"), ({"classifier": "majority"}, "other")):
+        done = tl.compare(data, tmp_path, {"other": lbp, "recommended": recommended})
+        assert (done.comparison.best, done.comparison.saved) == ("other", saved)
+        assert f"Each class, by {saved}" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_model_that_did_no_better_than_chance_says_so_when_it_predicts(folder, tmp_path, caplog):
+    done = tl.compare(folder, tmp_path, METHODS, only=["majority"], folds=2)
+    caplog.clear()
+    tl.Predictor(done.checkpoint).predict(folder)
+    assert "no better than chance at 50.0%" in caplog.text
+
+
+def test_cached_folds_follow_the_seed_of_a_dictionary(folder, tmp_path, monkeypatch):
+    def probabilities(seed):
+        data = {"root": folder, "split_by": "specimen", "seed": seed}
+        done = tl.compare(
+            data, tmp_path, {"textons": {"descriptor": "textons", "classifier": "lda"}}
+        )
+        return done.comparison.runs["textons"].sample_features
+
+    monkeypatch.setattr(extraction, "_DICTIONARY_TILES", 4)
+    assert (probabilities(0) != probabilities(1)).any()

@@ -1,10 +1,13 @@
+import importlib
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+import texture_lightning as tl
 from tests.commands import refusal, run
 from texture_lightning import read_micrograph
 from texture_lightning.descriptors import GLCM, LBP, SHORT_NAMES
@@ -48,3 +51,22 @@ def test_an_image_too_small_is_named_with_the_minimum(tmp_path, capsys):
     message = refusal(capsys, "features", *options)
     assert "small.png" in message
     assert "49x49" in message
+
+
+def test_texton_columns_share_a_name_only_if_they_share_a_dictionary(folder):
+    one, again, other = (
+        set(tl.features(folder / name, None, "textons")) for name in ("class0", "class0", "class1")
+    )
+    assert one == again
+    assert one & other == {"path"}
+
+
+def test_editing_a_descriptor_changes_its_cache_key(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    keys = set()
+    for body in ("a = 1", "a = 22"):
+        source = f"from texture_lightning.descriptors import LBP\nclass Own(LBP): {body}"
+        (tmp_path / "edited.py").write_text(source)
+        monkeypatch.delitem(sys.modules, "edited", raising=False)
+        keys.add(importlib.import_module("edited").Own().cache_key())
+    assert len(keys) == 2

@@ -5,9 +5,12 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
+import texture_lightning as tl
 from tests.commands import fit, refusal, run, score, table
+from tests.generated import write_folder
 from texture_lightning import Predictor, read_micrograph
 
 CLASSES = ["p_class0", "p_class1"]
@@ -39,6 +42,7 @@ def test_test_predict_python_and_onnx_agree(exact, folder, tmp_path):
     np.testing.assert_allclose(session.run(["micrograph"], {"tiles": tiles}), tested[:1], atol=1e-4)
     assert session.run(["per_tile"], {"tiles": tiles[:1]})[0].shape == (1, 2)
     names = session.get_modelmeta().custom_metadata_map["class_names"]
+    assert b".py" not in (tmp_path / "model.onnx").read_bytes()
     assert json.loads(names) == ["class0", "class1"]
 
 
@@ -75,7 +79,7 @@ def test_folders_of_one_name_are_separate_specimens_and_own_pictures_are_no_inpu
     options = "--images", tmp_path, "--specimen_folders", "true", "--out", tmp_path / "out"
     for pictures in ("true", "false", "false"):
         assert run("predict", "--ckpt_path", exact, *options, "--pictures", pictures) == 0
-    assert list(table(tmp_path / "out", "specimens")["specimen"]) == ["a/500x", "b/500x"]
+    assert list(table(tmp_path / "out", "specimens")["specimen"]) == ["a", "b"]
 
 
 def test_pictures_are_drawn_on_request(exact, folder, tmp_path):
@@ -112,3 +116,48 @@ def test_a_column_without_a_table_is_refused(trained, folder, tmp_path, capsys):
     options = "--images", folder, "--out", tmp_path, "--specimen_column", "bar"
     message = refusal(capsys, "predict", "--ckpt_path", trained / "best.ckpt", *options)
     assert "--specimen_column is about a table" in message
+
+
+def test_embed_gives_what_the_head_reads(exact, folder):
+    predictor = Predictor(exact)
+    features = torch.from_numpy(predictor.embed(folder))
+    expected = predictor.method.head(features).softmax(dim=1)
+    np.testing.assert_allclose(predictor.predict(folder)[CLASSES], expected, atol=1e-5)
+
+
+def test_excluded_pixels_change_no_prediction(exact, folder):
+    pixels, mask = read_micrograph(next(folder.rglob("*.png"))).pixels, np.zeros((64, 128), bool)
+    mask[:20, 90:] = True
+    images = [pixels, np.where(mask, 255 - pixels, pixels)]
+    masked = Predictor(exact).predict(images, exclude=[mask, mask])
+    assert masked["p_class0"].nunique() == 1
+    assert masked["p_class0"][0] != Predictor(exact).predict(pixels)["p_class0"][0]
+
+
+@pytest.fixture(scope="module")
+def scaled(folder, tmp_path_factory):
+    """A model of hours, from a table whose specimens are in a column with a name of its own."""
+    place, files = tmp_path_factory.mktemp("scaled"), sorted(folder.rglob("*.png"))
+    sheet = pd.DataFrame({"path": files, "bar": [file.parent.name for file in files]})
+    sheet["hours"] = [0.5 + 20.0 * int(name[-1]) for name in sheet["bar"]]
+    sheet.to_csv(place / "bars.csv", index=False)
+    options = "--data.target", "hours", "--data.specimen_column", "bar", "--data.pixel_size", 0.1
+    return fit(place / "runs", "--data.table", place / "bars.csv", *options) / "best.ckpt"
+
+
+def test_the_specimen_column_is_remembered_and_hours_stay_positive(scaled, tmp_path):
+    rows = tl.predict(scaled, scaled.parents[2] / "bars.csv", tmp_path)
+    assert len(table(tmp_path, "specimens")) == 6
+    assert rows["low"].min() >= 0
+
+
+def test_a_scale_that_differs_or_is_unknown_is_mentioned(scaled, folder, tmp_path, caplog):
+    tl.predict(scaled, folder, tmp_path)
+    assert "couldn't be checked for 18 micrographs" in caplog.text
+    new = write_folder(tmp_path / "new", classes=1, seed=3)
+    pd.DataFrame({"path": sorted(new.rglob("*.png")), "bar": "x", "hours": 2.5}).to_csv(
+        new / "t.csv"
+    )
+    caplog.set_level("INFO", "texture_lightning")
+    tl.test(scaled, {"table": new / "t.csv", "pixel_size": 0.3})
+    assert "The scale differs for 6 micrographs" in caplog.text

@@ -65,7 +65,8 @@ class ModelCard:
     def entries(self) -> dict[str, Any]:
         """Return the card as plain checkpoint entries."""
         values = vars(self) | {"preparation": asdict(self.preparation)}
-        target = asdict(values.pop("task"))
+        del values["task"]
+        target = asdict(self.task)
         return values | {"class_names": list(target.pop("class_names")), "target": target}
 
     def off_scale(self, pixel_sizes: pd.Series) -> np.ndarray:

@@ -33,9 +33,12 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
     side = input_shape(settings["model"]["backbone"], (preparation["tile_size"],) * 2)[0]
     padded = {"input_size": side} if side != preparation["tile_size"] else {}
     settings["model"] = {**settings["model"], **padded}
-    options = data.get("init_args", {})
-    if "table" in options:
-        settings["data"] = data | {"init_args": _folder_options(options, old["class_names"])}
+    preparation["marks"] = False
+    options = data.get("init_args", {}) | {"marks": False}
+    if data.get("class_path", "").endswith((".Folder", ".Ti6Al4V")):
+        options = _folder_options(options, old["class_names"])
+    if data:
+        settings["data"] = data | {"init_args": options}
     micrographs = pd.DataFrame(old["split"]["micrographs"])
     task = Task(tuple(old["class_names"]), old["log_target"])
     score = None

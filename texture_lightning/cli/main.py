@@ -59,7 +59,10 @@ def main(arguments: list[str] | None = None) -> int:
         cause = error if isinstance(error, InputError) else error.__cause__
         if not isinstance(cause, InputError):
             raise
-        print(f"Error: {cause}", file=sys.stderr)
+        # The layers below name options as fit does. Without a datamodule they have no prefix.
+        flat = arguments[0] not in (*_TRAINING_COMMANDS, "compare")
+        message = str(cause).replace("--data.", "--") if flat else cause
+        print(f"Error: {message}", file=sys.stderr)
         return 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

@@ -1,6 +1,6 @@
 """Unlabelled images, given as files, folders, tables or arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.datasets.folder import find_images
+from texture_lightning.data.io.masks import with_exclusions
 from texture_lightning.data.manifest import array_manifest, make_manifest
 from texture_lightning.data.tables.manifest import list_table
 from texture_lightning.errors import InputError
 
 Image = str | PathLike[str] | np.ndarray
 Images = Image | Iterable[Image]
+Masks = str | Path | np.ndarray | Sequence[np.ndarray] | None
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
@@ -29,13 +31,16 @@ def is_table(source: object) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in TABLE_SUFFIXES
 
 
-def list_images(images: Images, as_given: bool = False, **table_options: Any) -> pd.DataFrame:
+def list_images(
+    images: Images, as_given: bool = False, exclude: Masks = None, **table_options: Any
+) -> pd.DataFrame:
     """Return a manifest without targets, in the order given.
 
     Args:
         images: What to list.
         as_given: Keep repeats and show files' paths whole. Otherwise a file is listed once, and
             paths start from a lone folder or the working folder.
+        exclude: A folder of masks named like the images, or an array for each image.
         table_options: For `list_table`.
     """
     sources, manifests = as_sources(images), []
@@ -55,4 +60,12 @@ def list_images(images: Images, as_given: bool = False, **table_options: Any) ->
         raise InputError("No images were given. Name image files, a folder of them, or a table.")
     listing = pd.concat(manifests, ignore_index=True)
     repeated = listing["file"].duplicated() & (listing["file"] != "")
-    return listing if as_given else listing[~repeated].reset_index(drop=True)
+    listing = listing if as_given else listing[~repeated].reset_index(drop=True)
+    if exclude is None or isinstance(exclude, str | Path):
+        return with_exclusions(listing, exclude)
+    masks = [exclude] if isinstance(exclude, np.ndarray) else list(exclude)
+    if len(masks) != len(listing):
+        raise InputError(
+            f"exclude has {len(masks)} masks for {len(listing)} images. Give one each."
+        )
+    return listing.assign(exclude=pd.Series(masks, dtype=object))

@@ -28,7 +28,7 @@ def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages
     source, seed = str(datamodule.root or "The data"), datamodule.effective_seed
     stored = recorded_micrographs(card.split)
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
-    listed = _list_present(datamodule.list_micrographs, stored["path"][needed])
+    listed = _list_present(datamodule.listing, stored["path"][needed])
     read = ImageSet.read(listed, card.preparation, datamodule.pixel_size)
     manifest = read.manifest
     found = find_recorded(manifest, card.split, source)

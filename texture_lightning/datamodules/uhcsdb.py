@@ -7,7 +7,7 @@ import pandas as pd
 
 from texture_lightning.data.datasets.uhcsdb import PUBLISHER_URL, Task, download_uhcsdb, list_uhcsdb
 from texture_lightning.data.io.options import DataBar
-from texture_lightning.data.preparation import Tiling
+from texture_lightning.data.tiling import Tiling
 from texture_lightning.datamodules.base import MicrographDataModule
 
 

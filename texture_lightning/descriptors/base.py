@@ -88,7 +88,7 @@ class Descriptor(TransformerMixin, BaseEstimator):
     def with_learned(self, learned: dict[str, Any]) -> Self:
         """Return a copy that has learned what another's `learned` gave."""
         fitted = copy(self)
-        vars(fitted).update(learned)
+        fitted.__dict__ |= learned
         return fitted
 
     def __sklearn_tags__(self) -> Tags:

@@ -54,7 +54,8 @@ def cross_validate(
         images.manifest[["target", "specimen", "field", "pixel_size"]].to_dict("list"),
         data.task,
     )
-    tables, records, samples = [], [], []
+    records: list[np.void] = []
+    tables, samples = [], []
     for fold in progress(folds, name):
         own = replace(data, split=fold.split, seed=data.seed + fold.repeat)
         train, held, level = own.split.ids("train"), own.split.ids("test"), own.split.test_level
@@ -64,8 +65,8 @@ def cross_validate(
         key = content_key(identity, train, held, level, own.seed, samples[-1])
         if (record := images.cache.get(key)) is None:
             images.cache.put(key, record := _run_fold(method, own, samples[-1]))
-        records.append(record := np.array(record)[0])
-        outputs = Outputs(record["values"], bool(record["logits"]), float(record["margin"]))
+        records.append(done := np.array(record)[0])
+        outputs = Outputs(done["values"], bool(done["logits"]), float(done["margin"]))
         ids, place = held if len(held) else train, (level, "test", fold.repeat, fold.number)
         tables.append(prediction_table(images.table, ids, outputs, data.task, name, *place))
     return CrossValidation(

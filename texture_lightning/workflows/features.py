@@ -7,10 +7,11 @@ import pandas as pd
 
 from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.io.options import DataBar
-from texture_lightning.data.preparation import MIN_TILE, Preparation
+from texture_lightning.data.io.options import DataBar, ReadOptions
+from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.sources import Images, as_sources, is_table, list_images
 from texture_lightning.data.tables.write import write_csv
+from texture_lightning.data.tiling import MIN_TILE
 from texture_lightning.descriptors import by_name
 from texture_lightning.descriptors.extraction import descriptor_extractor, extract, fitted_on
 from texture_lightning.errors import InputError
@@ -24,6 +25,8 @@ def features(
     descriptors: str | Sequence[str] = "glcm,lbp,signature",
     tile_size: int | None = None,
     data_bar: DataBar = "auto",
+    marks: bool = True,
+    exclude: str | Path | None = None,
     equalize: bool = False,
     resample_to: float | None = None,
     pixel_size: float | None = None,
@@ -39,6 +42,8 @@ def features(
             signature, topology, grey and network. Textons are learned from these images.
         tile_size: Write one row for each tile of this side, and not one for each image.
         data_bar: auto finds and cuts the bar, none keeps every row, a number cuts that many.
+        marks: Leave out lettering, scale boxes and blank surrounds.
+        exclude: A folder of masks named like the images. Pixels that aren't 0 are ignored.
         equalize: Equalise the histogram of each image or tile.
         resample_to: Bring all images to this many micrometres a pixel first.
         pixel_size: Micrometres a pixel, for files that don't say.
@@ -54,8 +59,12 @@ def features(
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}. Name a .csv file.")
     output = out and Output(path.parent, [path.name], inputs=filter(is_table, sources))  # type: ignore[arg-type]
-    wanted = Preparation(ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize)
-    read = ImageSet.for_training(list_images(sources), wanted, tile_size, pixel_size)
+    wanted = Preparation(
+        ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize, marks
+    )
+    read = ImageSet.for_training(
+        list_images(sources, exclude=exclude), wanted, tile_size, pixel_size
+    )
     columns = [read.table[["path"] if tile_size is None else ["path", "tile"]]]
     for descriptor in chosen:
         if "device" in descriptor.get_params():

@@ -24,7 +24,7 @@ from texture_lightning.checkpoint.settings import (
 )
 from texture_lightning.console import log
 from texture_lightning.errors import InputError
-from texture_lightning.module import TextureModule
+from texture_lightning.module import PARTS, TextureModule
 from texture_lightning.outputs import Output
 from texture_lightning.report.tables import TABLES
 from texture_lightning.workflows.options import (
@@ -68,9 +68,9 @@ def fit(
         seed_everything: Seeds the split and the training; 0 if not given.
         ckpt_path: A run's last.ckpt, to resume with its settings.
     """
-    given = {"model": model, "trainer": trainer, "baselines": baselines}
-    given |= {"early_stopping": early_stopping}
-    return run_command("fit", ckpt_path, data, seed_everything=seed_everything, **given)
+    sections = {"model": model, "trainer": trainer, "baselines": baselines}
+    others: Any = {"early_stopping": early_stopping, "seed_everything": seed_everything}
+    return run_command("fit", ckpt_path, data, **sections | others)
 
 
 def validate(
@@ -136,9 +136,7 @@ def run_command(
     trainer = _trainer(folder, ready)
     # Every fault in the input is met now, before other processes start or a folder is made.
     if checkpoint:
-        datamodule.restore(
-            checkpoint.card, {"fit": "train", "validate": "val"}.get(command, "test")
-        )  # type: ignore[arg-type]
+        datamodule.restore(checkpoint.card, PARTS[command])
         module.restore(checkpoint)
     else:
         module.build(datamodule.new_card(), datamodule.effective_seed)

@@ -13,6 +13,7 @@ from texture_lightning.console import log
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.names import counted
 from texture_lightning.data.sources import Images, as_sources, is_table, list_images
+from texture_lightning.data.specimens import without_conditions
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.errors import InputError
@@ -33,6 +34,7 @@ def predict(
     pictures: bool = False,
     specimen_folders: bool = False,
     data_bar: DataBar | None = None,
+    exclude: str | Path | None = None,
     root: str | Path | None = None,
     precision: Precision | None = None,
     devices: int = 1,
@@ -49,8 +51,9 @@ def predict(
         out: The folder to write. Earlier results in it move to a subfolder.
         pixel_size: Micrometres a pixel, for images that don't say.
         pictures: Also draw each micrograph's class map and evidence map.
-        specimen_folders: Take the folder that an image is in as its specimen.
+        specimen_folders: Take an image's folder as its specimen, passing over names like 500x.
         data_bar: auto, none or a number of rows, in place of the checkpoint's setting.
+        exclude: A folder of masks named like the images. Pixels that aren't 0 are ignored.
         root: The folder that a table's paths start from; the table's own if not given.
         precision: Suits the hardware if not given.
         devices: Processes on each machine that share the images.
@@ -67,13 +70,11 @@ def predict(
     output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
     predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
     usual = predictor.card.specimen_source.get("column")
-    listing = list_images(sources, root=root, usual_specimen_column=usual, **table_options)
+    listing = list_images(
+        sources, exclude=exclude, root=root, usual_specimen_column=usual, **table_options
+    )
     if specimen_folders:
-        # The whole path, since folders such as lot_1/500x and lot_2/500x share a name.
-        listing["specimen"] = [
-            path.rpartition("/")[0] or Path(file).parent.name
-            for path, file in zip(listing["path"], listing["file"], strict=True)
-        ]
+        listing["specimen"] = list(map(_folder_specimen, listing["path"], listing["file"]))
     drawn: dict[str, bytes] = {}
     draw = None
     if pictures:
@@ -101,6 +102,13 @@ def predict(
         log.info(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
         predictor.log_notes(table)
     return saved
+
+
+def _folder_specimen(path: str, file: str) -> str:
+    """Name a specimen by its whole folder path, since lot_1/a and lot_2/a share a last name."""
+    folders = [name for name in path.split("/")[:-1] if without_conditions(name)]
+    above = (folder.name for folder in Path(file).parents if without_conditions(folder.name))
+    return "/".join(folders) or next(above, "")
 
 
 def _join_ranks(devices: int, num_nodes: int) -> torch.device | None:

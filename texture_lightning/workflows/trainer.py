@@ -40,7 +40,7 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback], **overrides
             "BatchNorm layers. Leave it out: with solve_head, the statistics are fixed anyway."
         )
     device = choose_device(options["accelerator"])
-    own = {
+    own: dict[str, Any] = {
         "precision": named_precision(options["precision"] or best_precision(device)),
         "plugins": [*_as_list(options["plugins"]), AtomicCheckpointIO()],
         "callbacks": [*_as_list(options["callbacks"]), _SpawnedRank(), *callbacks],

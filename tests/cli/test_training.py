@@ -1,14 +1,19 @@
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch import Callback
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import texture_lightning as tl
 from tests.commands import (
+    EXACT,
     QUICK,
+    SMALL,
     assert_same_weights,
     finish,
     fit,
@@ -37,7 +42,7 @@ def test_fit_writes_the_documented_files(trained):
     for name in ("best", "last"):
         checkpoint = torch.load(trained / f"{name}.ckpt", weights_only=True)
         assert (checkpoint["format_version"], checkpoint["class_names"]) == (
-            1,
+            2,
             ["class0", "class1"],
         )
 
@@ -85,35 +90,69 @@ def test_frozen_blocks_keep_their_weights_and_statistics(folder, trained, tmp_pa
     options = "--model.freeze", 2, "--model.solve_head", solve_head
     after = weights(fit(tmp_path, "--data.root", folder, *options) / "last.ckpt")
     before = weights(trained / "best.ckpt")
+    backbone = TextureModule.load_from_checkpoint(trained / "best.ckpt").method.encoder.backbone
     moved = {
-        key.split(".")[4]
+        number
+        for number, block in enumerate(backbone.blocks)
+        for layer in backbone.layers([block])
         for key in before
-        if ".blocks." in key and not torch.equal(before[key], after[key])
+        if f".model.{layer}." in key and not torch.equal(before[key], after[key])
     }
-    assert moved == {"2", "3", "4", "5", "6"}
+    assert moved == {2, 3, 4, 5, 6}
 
 
 @pytest.mark.parametrize("pooling", ["last", "bilinear", "encoding", "radam"])
 def test_each_pooling_trains_and_reloads(folder, tmp_path, pooling):
-    run_folder = fit(tmp_path, "--data.root", folder, "--model.pooling", pooling)
+    run_folder = fit(tmp_path, "--data.root", folder, "--model.pooling", pooling, *EXACT)
     module = TextureModule.load_from_checkpoint(run_folder / "best.ckpt").eval()
-    assert module(torch.zeros(3, 64, 64, 1)).shape == (3, 2)
-    assert table(run_folder, "results")["value"].notna().any()
+    rows = table(run_folder, "predictions").query("method == 'network' and tile == 0")
+    tiles = np.stack([np.array(Image.open(folder / path))[:, :64, None] for path in rows["path"]])
+    with torch.no_grad():
+        said = module(torch.from_numpy(tiles)).softmax(dim=1)
+    np.testing.assert_allclose(said, rows.filter(like="p_class"), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "option", ["check_val_every_n_epoch", "gradient_clip_val", "accumulate_grad_batches"]
-)
-def test_lightnings_own_training_options_work(folder, tmp_path, option):
-    options = (
-        "--model.freeze",
-        "partial",
-        "--trainer.precision",
-        "bf16-mixed",
-        f"--trainer.{option}",
-        2,
+def test_lightnings_own_training_options_take_effect(folder, tmp_path):
+    options = {
+        "check_val_every_n_epoch": 2,
+        "accumulate_grad_batches": 2,
+        "gradient_clip_val": 1e-3,
+    }
+    norms = []
+
+    class Watch(Callback):
+        def on_before_zero_grad(self, trainer, module, optimizer):
+            gradients = [p.grad for p in module.parameters() if p.grad is not None]
+            norms.extend([torch.nn.utils.get_total_norm(gradients).item()] if gradients else [])
+
+    options |= {"max_epochs": 4, "precision": "bf16-mixed", "callbacks": [Watch()]}
+    done = tl.fit(
+        {"root": folder, "tile_size": 64, "batch_size": 4, "find_overlaps": False},
+        model=SMALL | {"freeze": "partial"},
+        trainer=options | {"default_root_dir": tmp_path},
+        baselines={"methods": []},
     )
-    assert len(table(fit(tmp_path, "--data.root", folder, *options), "results"))
+    events = EventAccumulator(str(done.folder)).Reload()
+    assert (len(events.Scalars("train/loss")), len(events.Scalars("val/loss"))) == (4, 2)
+    batches = -(-2 * len(table(done.folder, "split").query("split == 'train'")) // 4)
+    steps = torch.load(done.folder / "last.ckpt", weights_only=True)["global_step"]
+    assert steps == 4 * -(-batches // 2)
+    assert max(norms) == pytest.approx(1e-3, rel=0.01)
+
+
+def test_a_dry_run_leaves_nothing(folder, tmp_path):
+    options = "--data.root", folder, "--trainer.default_root_dir", tmp_path
+    assert run("fit", *QUICK, *options, "--trainer.fast_dev_run", "true") == 0
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_class_in_the_working_folder_is_found(folder, tmp_path, monkeypatch):
+    source = "from texture_lightning.descriptors import LBP\nclass Near(LBP): ..."
+    (tmp_path / "nearby.py").write_text(source)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    options = "--data.root", folder, "--baselines.methods", "[{class_path: nearby.Near}]"
+    assert "Near" in set(table(fit(tmp_path / "runs", *options), "results")["method"])
 
 
 def test_limits_on_training_leave_the_closed_form_alone(folder, trained, tmp_path):
@@ -242,6 +281,14 @@ class TestChangedData:
         assert table(found, "predictions")["path"].nunique() == 6
         assert "new test set" in capsys.readouterr().out
 
+    def test_a_specimen_is_known_in_any_letter_case(self, trained, tmp_path, capsys):
+        other = write_folder(tmp_path / "other", seed=5)
+        for specimen in list(other.glob("*/*")):
+            specimen.rename(specimen.with_name(specimen.name.upper()))
+        found = score(trained / "best.ckpt", tmp_path / "out", "--data.root", other)
+        assert set(table(found, "results")["held_out"]) == {"micrograph"}
+        assert "were trained on" in capsys.readouterr().out
+
 
 class TestRefusals:
     @pytest.mark.parametrize(
@@ -258,6 +305,8 @@ class TestRefusals:
             (["--data.target", "hardness"], "--data.table"),
             (["--baselines.methods", "[gclm]"], "gclm"),
             (["--model.optimizer", "{class_path: torch.optim.Adm}"], "Adm"),
+            (["--optimizer", "SGD"], "--model.optimizer"),
+            (["--data", "nowhere.Welds"], "working folder"),
             (["--trainer.accelerator", "abacus"], "abacus"),
             (["--trainer.max_epochs", 0], "max_epochs"),
             (["--trainer.sync_batchnorm", "true"], "activations"),
@@ -316,7 +365,7 @@ class TestRefusals:
 
 
 def test_help_and_the_package_import_nothing_heavy():
-    script = "import sys, texture_lightning.__main__ as m; m.main(['--help']); print(*sys.modules)"
+    script = "import sys, texture_lightning.cli.main as m; m.main(['--help']); print(*sys.modules)"
     out, _ = finish(start(program=("-c", script)))
     assert "compare" in out
     assert {"torch", "numpy"}.isdisjoint(out.split())

@@ -9,7 +9,7 @@ from tests.commands import SMALL_MODEL, run, score, table
 from tests.generated import write_folder, write_uhcsdb
 from texture_lightning import TextureModule
 
-CONFIGS = Path(__file__).parents[1] / "configs"
+CONFIGS = Path(__file__).parents[2] / "configs"
 
 
 @pytest.fixture(scope="module")
@@ -74,4 +74,10 @@ def test_a_paper_config_compares_all_its_rows(path, tiny_data, tmp_path):
     assert run("compare", "--config", tmp_path / "config.yaml", *tiny_data(config), *options) == 0
     accuracy = table(tmp_path / "out", "results").query("metric == 'accuracy'")
     assert list(accuracy["method"]) == sorted(config["methods"])
-    assert accuracy["value"].between(0, 1).all()
+    # Each row is scored on its own predictions, and the generated classes are easy to tell apart.
+    rows = table(tmp_path / "out", "predictions")
+    right = (rows["target"] == rows["prediction"]).groupby([rows["method"], rows["repeat"]]).mean()
+    expected = right.groupby("method").mean()
+    assert list(accuracy["value"]) == pytest.approx(list(expected[accuracy["method"]]))
+    if "Voronoi" not in config["data"]["class_path"]:
+        assert expected["recommended"] > 0.9 > expected["grey"]
