@@ -7,6 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from tests.commands import SMALL, assert_same_weights, fit, table
+from tests.generated import write_folder
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.labelled import LabelledImages
+from texture_lightning.datamodules import Folder
 
 from texture_lightning.data.splitting.plan import Plan
 from texture_lightning.evaluation.cross_validation import cross_validate

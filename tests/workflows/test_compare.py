@@ -6,6 +6,9 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from tests.commands import SMALL, SMALL_MODEL, refusal, run, score, table
+from tests.forking import Forked
+from tests.generated import write_folder
 
 import texture_lightning as tl
 from texture_lightning.descriptors import extraction
