@@ -9,7 +9,7 @@ from texture_lightning.data.task import Task
 
 
 def describe_tiles(images: ImageSet, task: Task) -> list[str]:
-    """Tell of the classes, specimens, sizes, scales, bars and tiles."""
+    """Tell of the classes, specimens, sizes, scales, bars, marks and tiles."""
     manifest, preparation = images.manifest, images.preparation
     side = preparation.tile_size or 0
     lines = [
@@ -37,6 +37,7 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
     bars = manifest["bar_rows"][manifest["bar_rows"] > 0]
     cut = f"{_span(bars)} rows cut from {counted(len(bars), 'micrograph')}"
     lines.append(f"Data bar: {cut if len(bars) else 'nothing cut'}.")
+    lines.append(_left_out(images))
     lines += _clashes(manifest, "digest", "target", "are one image with different targets")
     lines += _clashes(manifest, "field", "specimen", "overlap, so their specimens count as one")
     if small := (images.shapes.min(axis=1) < side).sum():
@@ -54,6 +55,18 @@ def describe_split(data: LabelledImages) -> list[str]:
         level = "" if part == "train" else f", by {data.split.level(part)}"
         sizes.append(f"{part} {tiles['micrograph'].nunique()} ({len(tiles)} tiles{level})")
     return [f"Micrographs in {'; '.join(sizes)}.", *data.split.notes]
+
+
+def _left_out(images: ImageSet) -> str:
+    lost, shared = 1 - images.manifest["valid_share"], len(images.preparation.shared_marks)
+    if not lost.any():
+        return f"Left out: nothing{'' if images.preparation.marks else ', as marks are kept'}."
+    common = f" All lose {counted(shared, 'place')} where several have a mark." if shared else ""
+    return (
+        f"Left out as marks, surround or by masks: {_span((100 * lost[lost > 0]).round(1))}% of "
+        f"{counted(int((lost > 0).sum()), 'micrograph')}, most of "
+        f"{images.manifest['path'][lost.idxmax()]}.{common}"
+    )
 
 
 def _clashes(manifest: pd.DataFrame, same: str, differing: str, finding: str) -> list[str]:

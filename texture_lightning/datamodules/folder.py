@@ -36,7 +36,9 @@ class Folder(TableOptions, MicrographDataModule):
                     raise InputError(
                         f"--data.{name} is about a table. Give one with --data.table, or drop it."
                     )
-            return list_folder(self.required_root(), self.layout, self.specimen_names)
+            return list_folder(
+                self.required_root(), self.layout, self.specimen_names, [self.exclude]
+            )
         if self.layout != "auto":
             raise InputError("--data.layout is for folders without a table. Drop it.")
         # A table that was kept with the images has moved with them.

@@ -19,4 +19,4 @@ class Ti6Al4V(MicrographDataModule):
     colour: bool = False
 
     def list_micrographs(self) -> pd.DataFrame:
-        return list_folder(self.required_root())
+        return list_folder(self.required_root(), without=[self.exclude])

@@ -1,7 +1,7 @@
 """Listing micrographs whose folders give their class, specimen and split."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -96,7 +96,10 @@ def existing_root(root: Path | str) -> Path:
 
 
 def list_folder(
-    root: Path | str, layout: str = "auto", specimen_names: SpecimenNames = "auto"
+    root: Path | str,
+    layout: str = "auto",
+    specimen_names: SpecimenNames = "auto",
+    without: Iterable[Path | None] = (),
 ) -> pd.DataFrame:
     """List a tree such as `[split/]class/[specimen/]image`.
 
@@ -104,6 +107,7 @@ def list_folder(
         root: The tree's top folder.
         layout: What each level stands for, such as `class/skip/specimen`, or `auto`.
         specimen_names: Whether one name in two classes is one specimen or two.
+        without: Folders in the tree that hold no micrographs, such as those of masks.
 
     Returns:
         A manifest, with `specimen_source` in its `attrs`.
@@ -112,7 +116,9 @@ def list_folder(
         InputError: If the folder is missing, or its layout has no reading or two.
     """
     root = existing_root(root)
-    folders = {file: file.relative_to(root).parts[:-1] for file in find_images(root)}
+    skipped, files = [absolute(folder) for folder in without if folder], find_images(root)
+    files = [file for file in files if not any(map(file.is_relative_to, skipped))] or files
+    folders = {file: file.relative_to(root).parts[:-1] for file in files}
     tree = set(folders.values())
     levels = infer_layout(root, tree) if layout == "auto" else parse_layout(layout, root, tree)
     needed = max(depth for depth, level in enumerate(levels) if level in ("class", "split"))

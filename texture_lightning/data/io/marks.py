@@ -27,6 +27,7 @@ _EDGE_BAND = 0.25  # of the height: bars and lettering lie this near the top or 
 _MARGIN = 4  # pixels, for outlines, shadows and JPEG ringing
 _MIN_RUN = 12
 _MIN_BAR_LENGTH = 28
+_MIN_BAR_AREA = 90  # a thin lamella can run level for a while
 _MAX_RECTANGLES = 8  # more of them are the texture itself
 _MAX_INK_SHARE = 0.6  # a picture with more of one ink is a drawing
 _MIN_GLYPH_HEIGHT = 6
@@ -53,10 +54,18 @@ def find_marks(pixels: np.ndarray, grey: np.ndarray, known: np.ndarray) -> np.nd
         return NO_BOXES
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= 1
     found = [padded(_rectangles(flat & known, grey, min_height=_MIN_RUN + 1), 1)]
+    anchors = []
     for ink, levels in _inks(pixels, grey, shares):
         if np.count_nonzero(ink) >= _MIN_BAR_LENGTH:
-            anchors = np.vstack([_rectangles(ink, levels, min_height=1), _lettering(ink, levels)])
-            found.append(_with_captions(anchors, ink))
+            rectangles = _rectangles(ink, levels, min_height=1)
+            found.append(rectangles[rectangles[:, 3] - rectangles[:, 1] > _MIN_RUN])
+            anchors += [(box, ink) for box in (*rectangles, *_lettering(ink, levels))]
+    boxes = padded(np.vstack(found), _MARGIN)
+    for box, ink in anchors:
+        # What is written in a box ends with the box.
+        is_larger = areas(boxes) > 2.5 * areas(padded(box, _MARGIN))
+        if not np.any(is_larger & (intersections(box, boxes) == areas(box))):
+            found.append(_with_caption(box, ink)[None])
     if pixels.ndim == 3:
         found.append(_colour_on_grey(pixels, known))
     return merged(padded(np.vstack(found), _MARGIN))
@@ -78,8 +87,8 @@ def _inks(
     """Yield white, black and the six pure colours, each as a mask and the levels behind it."""
     # The farther the picture stays from an ink, the more of a smoothed stroke can count as ink.
     dark, bright = np.searchsorted(shares, [0.1, 0.9]).tolist()
-    yield grey >= min(max((bright + 255) // 2, 200), 245), grey
-    yield grey <= min(max(dark // 2, 10), 55), grey
+    yield grey >= min(max((bright + 255) // 2, 200), 240), grey
+    yield grey <= min(max(dark // 2, 14), 55), grey
     if pixels.ndim == 3:
         channels = cv2.split(pixels)
         for lit in product((False, True), repeat=3):
@@ -114,7 +123,7 @@ def _rectangles(ink: np.ndarray, levels: np.ndarray, min_height: int) -> np.ndar
                 is_mark = _is_box(ink, levels, *box)
             else:
                 fits = _MIN_BAR_LENGTH <= across <= 0.7 * width and not is_inside
-                is_mark = fits and _is_bar(ink, levels, *box)
+                is_mark = fits and across * down >= _MIN_BAR_AREA and _is_bar(ink, levels, *box)
             if is_mark:
                 found.add(tuple(box))
                 break
@@ -219,20 +228,20 @@ def _is_drawn(line: np.ndarray, ink: np.ndarray, levels: np.ndarray) -> bool:
     return bool(on_baseline >= needed and step >= _MIN_EDGE_STEP and step * on_baseline >= 240)
 
 
-def _with_captions(anchors: np.ndarray, ink: np.ndarray) -> np.ndarray:
-    """Grow each bar or line over the ink beside it: a caption, ticks, or the rest of the line."""
+def _with_caption(box: np.ndarray, ink: np.ndarray) -> np.ndarray:
+    """Grow a bar or a line over the ink beside it: a caption, ticks, or the rest of the line."""
     reach = max(16, max(ink.shape) // 40)
-    grown = []
-    for box in anchors:
-        height = box[3] - box[1]
-        if height <= _MIN_RUN and box[2] - box[0] > 4 * height:
-            box = _with_ink_within(box, ink, 4 * reach, round(2.5 * reach))
-        elif height <= 3 * reach:
-            for _ in range(3):
-                box[::2] = _with_ink_within(box, ink, 3 * height, height // 2 + 1)[::2]
-            box = _with_ink_within(box, ink, 1, height // 2 + 1)
-        grown.append(box)
-    return np.reshape(grown, (-1, 4)).astype(int)
+    width, height = box[2:] - box[:2]
+    left, top, right, bottom = box
+    is_solid = ink[top:bottom, left:right].mean() > 0.95
+    if is_solid and width > 4 * height:
+        return _with_ink_within(box, ink, 4 * reach, round(2.5 * reach))
+    if is_solid or height > 3 * reach or ink[top, left:right].all():
+        return box
+    box = box.copy()
+    for _ in range(3):
+        box[::2] = _with_ink_within(box, ink, 3 * height, height // 2 + 1)[::2]
+    return _with_ink_within(box, ink, 1, height // 2 + 1)
 
 
 def _with_ink_within(box: np.ndarray, ink: np.ndarray, across: int, down: int) -> np.ndarray:
