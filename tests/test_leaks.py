@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+
 from tests.commands import SMALL, assert_same_weights, fit, table
 from tests.generated import write_folder
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
-from texture_lightning.datamodules import Folder
-
 from texture_lightning.data.splitting.plan import Plan
+from texture_lightning.datamodules import Folder
 from texture_lightning.evaluation.cross_validation import cross_validate
 from texture_lightning.methods.catalogue import build_method
 from texture_lightning.methods.settings import ModelSettings

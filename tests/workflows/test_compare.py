@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+
+import texture_lightning as tl
 from tests.commands import SMALL, SMALL_MODEL, refusal, run, score, table
 from tests.forking import Forked
 from tests.generated import write_folder
-
-import texture_lightning as tl
 from texture_lightning.descriptors import extraction
 from texture_lightning.methods import descriptor
 from texture_lightning.workflows.rows import choose_rows
