@@ -2,14 +2,19 @@
 
 import ctypes
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, get_args
 
 import torch
+from torch.backends.cpu import get_cpu_capability
 
 from texture_lightning.errors import InputError
 
-Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+TrainingPrecision = Literal["32-true", "bf16-mixed", "16-mixed"]
+Precision = Literal[TrainingPrecision, "int8"]
+int8_enabled = ContextVar("int8_enabled", default=False)
 _HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -21,28 +26,51 @@ def choose_device(accelerator: object = "auto") -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def best_precision(device: torch.device) -> Precision:
-    """Use 16 bits only where the hardware computes in them: emulated, they are slower."""
+def best_precision(device: torch.device) -> TrainingPrecision:
+    """Return the fastest floating-point type. Where 16 bits are emulated, they are slower."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return "bf16-mixed" if native else "16-mixed"
-    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
-        return "bf16-mixed"
-    return "32-true"
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    # ATEN_CPU_CAPABILITY can hold torch to fewer instructions than the processor has.
+    return "bf16-mixed" if native and get_cpu_capability() == "AVX512" else "32-true"
 
 
-def named_precision(given: object) -> str:
-    """Return the full name of one of the precisions that Lightning and this project share."""
+def inference_precision(device: torch.device) -> Precision:
+    """Return the fastest precision for a frozen network: int8 on an x86 CPU with AVX2 or later."""
+    x86 = device.type == "cpu" and get_cpu_capability() in ("AVX2", "AVX512")
+    return "int8" if x86 and torch.backends.mkldnn.is_available() else best_precision(device)
+
+
+def float_precision(device: torch.device, precision: str) -> str:
+    """Return the precision of the layers that `precision` leaves in floating point."""
+    return best_precision(device) if precision == "int8" else precision
+
+
+def named_precision(given: object, training: bool = True) -> str:
+    """Return the full name of a precision. Only inference can use int8."""
     name = {"32": "32-true", "16": "16-mixed", "bf16": "bf16-mixed"}.get(str(given), str(given))
-    if name not in get_args(Precision):
-        raise InputError(f"--trainer.precision is {given}. Use {', '.join(get_args(Precision))}.")
+    option, known = (
+        ("trainer.precision", TrainingPrecision) if training else ("precision", Precision)
+    )
+    if name not in get_args(known):
+        raise InputError(f"--{option} is {given}. Use {', '.join(get_args(known))}.")
     return name
 
 
-def autocast(device: torch.device, precision: str) -> AbstractContextManager:
-    """Compute in `precision`. "32-true" also switches off an enclosing autocast."""
-    half = _HALF_TYPES.get(precision)
-    return torch.autocast(device.type, half, enabled=half is not None)
+@contextmanager
+def autocast(device: torch.device, precision: str) -> Iterator[None]:
+    """Compute in `precision` on this thread. "32-true" also switches off an enclosing autocast.
+
+    "int8" applies to the blocks that `accelerate` has prepared for it.
+    """
+    half = _HALF_TYPES.get(float_precision(device, precision))
+    token = int8_enabled.set(precision == "int8")
+    try:
+        with torch.autocast(device.type, half, enabled=half is not None):
+            yield
+    finally:
+        int8_enabled.reset(token)
 
 
 def keep_freed_memory() -> None:

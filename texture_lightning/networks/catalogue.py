@@ -48,6 +48,7 @@ def check_backbone(name: str) -> None:
     )
 
 
+@torch.inference_mode(False)  # or the weights could never train
 def build_backbone(
     name: str, weights: str | None, tile_shape: TileShape, depth: int | None = None
 ) -> Backbone:

@@ -64,7 +64,7 @@ def migrate_encoder_state(old_state: Mapping[str, Tensor], encoder: Encoder) -> 
 
 
 def migrate_optimizer_state(old: Mapping[str, Any], encoder: Encoder) -> dict[str, Any]:
-    """Renumber the state dict of an optimiser of the encoder's trainable parameters, then others."""
+    """Renumber an optimiser's state, which has the encoder's trainable parameters, then others."""
     parameters = dict(encoder.named_parameters())
     new_names = [name for name, parameter in parameters.items() if parameter.requires_grad]
     old_names = [n for n in _in_old_order(parameters, encoder) if _was_trainable(n, encoder)]
