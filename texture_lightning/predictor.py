@@ -138,4 +138,5 @@ class Predictor:
         said = to_predictions(outputs, task).assign(unfamiliar=flags)
         rows = pd.concat([manifest, images.failed], ignore_index=True)
         table = rows[["path"]].join(said).join(rows[["error", "specimen", "pixel_size", "listed"]])
+        table["error"] = table["error"].str.replace("--data.", "--")  # as predict spells them
         return table.sort_values("listed", kind="stable")

@@ -1,9 +1,10 @@
 from tests.data.datasets.test_folder import touch
-from texture_lightning.datamodules.folder import Folder, format_1_options
+from texture_lightning.checkpoint.format_1 import folder_options
+from texture_lightning.datamodules import Folder
 
 
 def listed(stored, classes):
-    return Folder(**format_1_options(stored, classes)).list_micrographs()
+    return Folder(**folder_options(stored, classes)).list_micrographs()
 
 
 def test_a_format_1_run_reads_its_folders_as_it_did(tmp_path):

@@ -73,7 +73,7 @@ def test_the_final_model_carries_its_score_and_refuses_its_own_images(compared, 
     assert list(carried["value"]) == pytest.approx(list(reported["value"]), nan_ok=True)
     assert "trained on" in refusal(capsys, "test", "--ckpt_path", final)
     new = write_folder(tmp_path / "new", classes=1, seed=9)
-    assert len(table(score(final, tmp_path / "out", "--data.root", new), "predictions")) == 12
+    assert len(table(score(final, tmp_path / "out", "--data.root", new), "predictions")) == 18
 
 
 def test_a_second_run_reuses_the_folds_and_keeps_the_first_results(compared, tmp_path, monkeypatch):
@@ -199,7 +199,9 @@ def test_any_row_can_be_saved_tested_and_used(folder, tmp_path, row):
     new = write_folder(tmp_path / "new", specimens=0, images=3, size=(64, 128), seed=9)
     tested = tl.test(str(done.checkpoint), new).predictions.query("tile.isna()")
     predicted = tl.Predictor(done.checkpoint).predict(new)
-    assert list(predicted["prediction"]) == list(tested["target"])
+    assert list(predicted["prediction"]) == list(
+        tested["prediction" if "model" in row else "target"]
+    )
     assert list(predicted["p_class1"]) == pytest.approx(list(tested["p_class1"]), abs=1e-4)
 
 

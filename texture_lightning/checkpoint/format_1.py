@@ -36,7 +36,7 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
     preparation["marks"] = False
     options = data.get("init_args", {}) | {"marks": False}
     if data.get("class_path", "").endswith((".Folder", ".Ti6Al4V")):
-        options = _folder_options(options, old["class_names"])
+        options = folder_options(options, old["class_names"])
     if data:
         settings["data"] = data | {"init_args": options}
     micrographs = pd.DataFrame(old["split"]["micrographs"])
@@ -78,7 +78,7 @@ def migrate_optimizers(old: list[dict[str, Any]], method: Any) -> list[dict[str,
     return [migrate_optimizer_state(state, method.encoder) for state in old]
 
 
-def _folder_options(stored: Mapping[str, Any], class_names: Iterable[str]) -> dict[str, Any]:
+def folder_options(stored: Mapping[str, Any], class_names: Iterable[str]) -> dict[str, Any]:
     """Return the options of `Folder` that read a format-1 run's data as it was read then.
 
     Args:

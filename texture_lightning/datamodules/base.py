@@ -230,7 +230,7 @@ class MicrographDataModule(LightningDataModule):
         workers = max(workers or 0, 0)
         return DataLoader(
             dataset,
-            self.batch_size,
+            batch_size=self.batch_size,
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=device.type == "cuda",

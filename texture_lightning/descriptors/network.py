@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
 
-from texture_lightning.data.cache import content_key
 from texture_lightning.descriptors.base import Descriptor
 from texture_lightning.descriptors.extraction import Extractor
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
@@ -16,8 +14,8 @@ from texture_lightning.hardware import Precision, best_precision, choose_device
 from texture_lightning.networks.backbone import TileShape
 from texture_lightning.networks.catalogue import build_backbone, check_backbone
 from texture_lightning.networks.encoder import Encoder
-from texture_lightning.networks.inference import encode
-from texture_lightning.networks.pooling import POOLINGS, LastLayer, PoolingName
+from texture_lightning.networks.inference import encode, encoder_keys
+from texture_lightning.networks.pooling import POOLINGS, PoolingName
 
 _NATIVE_SHAPE = (224, 224)
 
@@ -98,13 +96,11 @@ class NetworkFeatures(Descriptor):
 
 def encoder_extractor(encoder: Encoder, precision: str) -> Extractor:
     """Wrap an encoder with its present weights. The last layer is kept as a by-product."""
-    device = encoder.backbone.mean.device.type
-    backbone = content_key(_digest(encoder.backbone), encoder.backbone.layout, precision, device)
-    last = content_key(backbone, LastLayer.__name__)
-    if isinstance(encoder.pooling, LastLayer):
-        return Extractor("Network", [last], lambda tiles: encode(encoder, tiles, precision))
-    own = content_key(backbone, type(encoder.pooling).__name__, _digest(encoder.pooling))
-    return Extractor("Network", [own, last], lambda tiles: encode(encoder, tiles, precision, True))
+    own, last = encoder_keys(encoder, precision)
+    # The last layer is free only where the pooling needs the last block anyway.
+    free = own != last and encoder.depth == len(encoder.backbone.blocks)
+    keys = [own, last] if free else [own]
+    return Extractor("Network", keys, lambda tiles: encode(encoder, tiles, precision, free))
 
 
 @lru_cache(maxsize=2)
@@ -119,8 +115,3 @@ def _new_encoder(name: str, weights: str | None, pooling: str, tile_shape: TileS
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         return Encoder(build_backbone(name, weights, tile_shape), pooling)
-
-
-def _digest(module: nn.Module) -> str:
-    state = module.state_dict()
-    return content_key(repr(module), *(tensor.cpu().numpy() for tensor in state.values()))
