@@ -44,3 +44,18 @@ def lettered_bar(width, rows=36, background=0, framed=False):
     if framed:
         bar[[0, -1]] = bar[:, [0, width * 2 // 3, -1]] = ink
     return bar
+
+
+def with_scale_box(image, corner=0, level=255):
+    """Return a copy with a box and a bar in it. Corners count from the bottom right."""
+    marked = image.copy()
+    view = marked[:: (-1) ** (corner // 2), :: (-1) ** corner]
+    height, width = (side // 5 for side in image.shape[:2])
+    view[-height:, -width:] = level
+    view[-height // 2 : 2 - height // 2, 4 - width : -4] = 255 - level
+    return marked
+
+
+def outside_circle(shape, radius):
+    rows, columns = np.indices(shape)
+    return np.hypot(rows - shape[0] / 2, columns - shape[1] / 2) > radius

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from texture_lightning.console import log
 from texture_lightning.data.cache import Cache, content_key
 from texture_lightning.data.io.boxes import bounding_box
 from texture_lightning.data.io.reader import to_grey
@@ -18,6 +19,7 @@ from texture_lightning.data.io.survey import (
     valid_area,
     with_ranges,
 )
+from texture_lightning.data.names import some_of
 from texture_lightning.data.overlap.search import find_overlaps
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.shared_marks import find_shared_marks
@@ -95,6 +97,8 @@ class ImageSet:
         if wanted.marks and (shared := find_shared_marks(images.manifest, images._grey, cache)):
             # Every image loses them, or the place of the gap would tell the classes apart.
             images = cls.read(listing, replace(wanted, shared_marks=shared), pixel_size)
+        if len(images.failed):
+            log.warning(f"Passing over blank pages: {some_of(images.failed['path'])}.")
         if tile_size == "auto":
             tile_size = fitting_tile_size(images.shapes, wanted.tiling)
         colour = wanted.colour and bool(images.manifest["colour"].mean() > 0.5)
@@ -203,7 +207,10 @@ def _checked(manifest: pd.DataFrame, preparation: Preparation, keep_going: bool)
             preparation.scaled_shape(row["height"], row["width"], row["pixel_size"])
         except InputError as error:
             manifest.loc[index, "error"] = f"{row['path']}: {error}"
-    if not keep_going and len(errors := manifest["error"][manifest["error"] != ""]):
+    failed = manifest["error"] != ""
+    # Nobody can remove a blank page from a stack, so that alone stops nothing.
+    spared = (manifest["valid_share"] == 0) & manifest["listed"].isin(manifest["listed"][~failed])
+    if not keep_going and len(errors := manifest["error"][failed & ~spared]):
         raise InputError(errors.iloc[0])
     return manifest
 

@@ -18,8 +18,8 @@ _COST_TIE = 1.05
 _SLIVER = 32  # a remainder of a tile's side over this isn't worth another row of tiles
 # Shares of a tile's area.
 _MIN_GRID_VALID = 0.75
-_MIN_WHOLE_GAIN = 0.03
-_MIN_PARTIAL_GAIN = 0.2
+_MIN_WHOLE_GAINS = 0.04, 0.15, 0.15  # of the tiles that stand in for one that isn't wholly valid
+_MIN_PARTIAL_GAIN = 0.25
 
 
 def place_tiles(
@@ -112,8 +112,9 @@ def _cover(valid: np.ndarray, size: int) -> list[Corner]:
         if valid[cell].all():
             take(cell[0].start, cell[1].start)
     for cell in sorted(cells, key=gain, reverse=True):
-        while gain(cell) >= _MIN_WHOLE_GAIN and (best := _best_whole(valid, uncovered, cell, tile)):
-            take(*best)
+        for least in _MIN_WHOLE_GAINS:
+            if gain(cell) >= least and (best := _best_whole(valid, uncovered, cell, tile, least)):
+                take(*best)
     for cell in sorted(cells, key=gain, reverse=True):
         if gain(cell) >= _MIN_PARTIAL_GAIN or not corners:
             take(cell[0].start, cell[1].start)
@@ -121,9 +122,13 @@ def _cover(valid: np.ndarray, size: int) -> list[Corner]:
 
 
 def _best_whole(
-    valid: np.ndarray, uncovered: np.ndarray, cell: tuple[slice, slice], tile: tuple[int, ...]
+    valid: np.ndarray,
+    uncovered: np.ndarray,
+    cell: tuple[slice, slice],
+    tile: tuple[int, ...],
+    least: float,
 ) -> Corner | None:
-    """Return the wholly valid tile that best covers what is left of a cell, if one helps."""
+    """Return the wholly valid tile that best covers what is left of a cell, if it gains `least`."""
     height, width = tile
     top, left = max(cell[0].start - height, 0), max(cell[1].start - width, 0)
     window = np.s_[top : cell[0].stop + height, left : cell[1].stop + width]
@@ -136,7 +141,7 @@ def _best_whole(
     own = np.zeros_like(uncovered[window])
     own[cell[0].start - top :, cell[1].start - left :][:height, :width] = uncovered[cell]
     gains = in_each_tile(own)
-    helps = (in_each_tile(~valid[window]) == 0) & (gains >= _MIN_WHOLE_GAIN * height * width)
+    helps = (in_each_tile(~valid[window]) == 0) & (gains >= least * height * width)
     if not helps.any():
         return None
     scores = (4 * gains + in_each_tile(uncovered[window])) * helps

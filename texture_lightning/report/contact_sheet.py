@@ -49,7 +49,9 @@ def _chosen(images: ImageSet) -> list[int]:
     """Order by the share left out. Equals are spread over the set, so that every class shows."""
     shares = images.manifest["valid_share"].to_numpy().round(3)
     spread = np.arange(len(shares)) % max(len(shares) // _MAX_IMAGES, 1)
-    return np.lexsort((spread, shares))[:_MAX_IMAGES].tolist()
+    # One long stack mustn't crowd out the other files.
+    later_page = images.manifest["page"].to_numpy() > 1
+    return np.lexsort((spread, later_page, shares))[:_MAX_IMAGES].tolist()
 
 
 def _thumbnail(images: ImageSet, micrograph: int) -> Image.Image:

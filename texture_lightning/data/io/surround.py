@@ -8,7 +8,9 @@ import numpy as np
 _WORKING_SIDE = 320
 _MIN_SIDE_SHARE = 0.95
 _MAX_FIELDS = 3
-_DARK, _BRIGHT = 24, 248
+_MIN_CORNER_FILL = 0.04  # of the picture
+_MAX_THIN_FRAME = 16
+_DARK, _BRIGHT = 48, 248
 _NOISE = 5  # grey levels either way in a black or white surround; other fill is exact
 _CORNERS = ([0, 0, -1, -1], [0, -1, 0, -1])
 
@@ -16,8 +18,9 @@ _CORNERS = ([0, 0, -1, -1], [0, -1, 0, -1])
 def find_surround(grey: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Mark the blank pixels that lie around the picture.
 
-    A surround has one level, and takes a whole side or all four corners. It leaves a field that
-    is in few pieces and mostly of other levels, which a pore, a phase or a drawing doesn't.
+    A surround has one level, and takes a whole side, all four corners, or a large corner if the
+    level is found nowhere else. It leaves a field that is in few pieces and mostly of other levels,
+    which a pore, a phase or a drawing doesn't.
 
     Args:
         grey: The picture in 8 bits.
@@ -29,7 +32,8 @@ def find_surround(grey: np.ndarray, known: np.ndarray) -> np.ndarray:
     if not known.any():
         return surround
     step = -(-max(grey.shape) // _WORKING_SIDE)
-    small, seen = grey[::step, ::step].astype(np.int16), known[::step, ::step]
+    rows, columns = (np.linspace(0, n - 1, -(-n // step)).astype(int) for n in grey.shape)
+    small, seen = grey[rows][:, columns].astype(np.int16), known[rows][:, columns]
     blank = np.zeros(small.shape, np.uint8)
     for level in np.unique(small[_CORNERS][seen[_CORNERS]]):
         differences = np.abs(small - level)
@@ -71,7 +75,25 @@ def _plain_ends(grey: np.ndarray, known: np.ndarray) -> slice:
         level = int(grey[row][known[row]][0])
         if np.mean(np.abs(grey[first:last:4, ::4].astype(np.int16) - level) <= 2) > 0.5:
             return slice(0, len(grey))
+    if grey.size and last - first > 4 * _MAX_THIN_FRAME:
+        first += _thin_frame(grey[first:], known[first:])
+        last -= _thin_frame(grey[:last][::-1], known[:last][::-1])
     return slice(first, last)
+
+
+def _thin_frame(grey: np.ndarray, known: np.ndarray) -> int:
+    """Count the first rows if they are a black or white line that compression has made uneven."""
+    rows = grey[: _MAX_THIN_FRAME + 2]
+    for is_ink in (rows <= 24, rows >= 230):
+        shares = (is_ink | ~known[: len(rows)]).mean(axis=1)
+        thickness = int((shares >= 0.97).argmin())
+        if (
+            0 < thickness <= _MAX_THIN_FRAME
+            and known[0].mean() > 0.5
+            and shares[thickness + 1] < 0.3
+        ):
+            return thickness + 1
+    return 0
 
 
 def _around_field(blank: np.ndarray, seen: np.ndarray) -> np.ndarray:
@@ -84,7 +106,7 @@ def _around_field(blank: np.ndarray, seen: np.ndarray) -> np.ndarray:
         if seen[side].mean() > 0.5 and blank[side][seen[side]].mean() >= _MIN_SIDE_SHARE
     ]
     in_corners = seen[_CORNERS].sum() >= 2 and (blank | ~seen)[_CORNERS].all()
-    if not (whole or in_corners):
+    if not (whole or in_corners or blank.mean() >= _MIN_CORNER_FILL):
         return nothing
     # Opening cuts off the pores and boundaries that happen to reach the surround.
     solid = cv2.morphologyEx(blank.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
@@ -93,9 +115,14 @@ def _around_field(blank: np.ndarray, seen: np.ndarray) -> np.ndarray:
     corners = labels[_CORNERS]
     if in_corners and corners.all():
         seeds.append(corners)
-    if not seeds:
+    outside = np.isin(labels, np.setdiff1d(np.concatenate(seeds or [corners]), [0])) & (solid > 0)
+    if not seeds and (outside.mean() < _MIN_CORNER_FILL or (blank & ~outside).mean() > 0.005):
         return nothing
-    outside = np.isin(labels, np.setdiff1d(np.concatenate(seeds), [0])) & (solid > 0)
+    # A round or turned field leaves thin wedges along the sides.
+    wedges = blank.copy()
+    wedges[5:-5, 5:-5] = False
+    labels = cv2.connectedComponents((outside | wedges).view(np.uint8))[1]
+    outside = np.isin(labels, np.unique(labels[outside]))
     _, pieces, stats, _ = cv2.connectedComponentsWithStats((~outside).view(np.uint8))
     sizes = stats[1:, cv2.CC_STAT_AREA]
     if not len(sizes):
