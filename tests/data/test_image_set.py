@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 import tifffile
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from tests.data.scenes import outside_circle, texture, with_scale_box
 from texture_lightning.data.image_set import ImageSet
@@ -18,6 +19,7 @@ from texture_lightning.errors import InputError
 SHAPE = (120, 160)
 SCENES = [texture(seed, *SHAPE) for seed in range(60)]
 LABELS = np.random.default_rng(0).permutation(60) % 2
+CHANCE = pytest.approx(0.5, abs=0.19)  # two and a half standard errors
 ROUND = outside_circle(SHAPE, 58)
 
 
@@ -35,27 +37,30 @@ def with_logo(scene):
     return scene + logo * ((255 - scene) // 2)
 
 
-def accuracy(images):
-    """Score micrographs by the mean of their tiles' descriptors."""
+def area_under_roc(images):
+    """Score held-out micrographs by their tiles' mean probability, as the methods do."""
     tiles = np.stack([images.tile(tile)[..., 0] for tile in images.ids])
-    features = np.hstack([by_name(name).fit_transform(tiles) for name in ("grey", "glcm")])
-    means = pd.DataFrame(features).groupby(images.table["micrograph"]).mean()
-    return cross_val_score(ExtraTreesClassifier(30, random_state=0), means, LABELS, cv=3).mean()
+    features = np.hstack([by_name(name).fit_transform(tiles) for name in ("grey", "wavelet")])
+    owners, forest = images.table["micrograph"], ExtraTreesClassifier(20, random_state=0)
+    votes = cross_val_predict(
+        forest, features, LABELS[owners], groups=owners, cv=GroupKFold(3), method="predict_proba"
+    )
+    return roc_auc_score(LABELS, pd.Series(votes[:, 1]).groupby(owners).mean())
 
 
 def test_a_box_on_one_class_gives_the_label_away_only_if_marks_are_kept():
     listing = listed(on_one_class(with_scale_box))
-    assert accuracy(ImageSet.for_training(listing, Preparation(marks=False), 60)) > 0.9
+    assert area_under_roc(ImageSet.for_training(listing, Preparation(marks=False), 60)) > 0.9
     images = ImageSet.for_training(listing, Preparation(), 60)
     assert all(np.array_equal(images.valid(0), images.valid(n)) for n in range(60))
-    assert accuracy(images) < 0.67
+    assert area_under_roc(images) == CHANCE
 
 
 @pytest.mark.parametrize("by_mask", [False, True])
 def test_a_surround_or_mask_on_one_class_gives_nothing_away(by_mask):
     masks = [ROUND if label and by_mask else None for label in LABELS]
     listing = listed(on_one_class(lambda scene: scene * ~ROUND), masks)
-    assert accuracy(ImageSet.for_training(listing, Preparation(), 48)) < 0.67
+    assert area_under_roc(ImageSet.for_training(listing, Preparation(), 48)) == CHANCE
 
 
 def test_what_a_set_shares_is_left_out_of_later_images_whatever_their_batch():

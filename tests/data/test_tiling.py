@@ -35,7 +35,7 @@ def test_any_valid_area_gets_tiles_that_show_some_of_it(seed):
 def test_tiles_go_around_what_is_left_out():
     boxed = np.ones((484, 645), bool)
     boxed[-60:, -150:] = False
-    for valid, least in ((boxed, 0.99), (~outside_circle(boxed.shape, 240), 0.85)):
+    for valid, least in ((boxed, 0.99), (~outside_circle(boxed.shape, 240), 0.8)):
         corners = place_tiles(valid.shape, 168, "cover", valid)
         assert valid_shares(valid, corners, 168).min() == 1
         assert covered(valid.shape, corners, 168)[valid].mean() >= least

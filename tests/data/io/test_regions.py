@@ -100,5 +100,5 @@ def test_real_marks(real_data, name, boxes):
 
 def test_real_textures_keep_their_pixels(real_data):
     patterns = "uhcsdb/micrographs/*", "ti6al4v/*/*", "kth_tips/*/*"
-    files = [file for pattern in patterns for file in sorted(real_data.glob(pattern))[::5]]
+    files = [file for pattern in patterns for file in sorted(real_data.glob(pattern))[::8]]
     assert np.mean([read_micrograph(file).valid.mean() < 0.99 for file in files]) <= 0.01

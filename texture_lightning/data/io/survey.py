@@ -24,8 +24,8 @@ from texture_lightning.data.io.masked import (
     MaskedImage,
     masked_image,
     why_nothing_is_left,
+    without_excluded,
 )
-from texture_lightning.data.io.masks import excluded_pixels
 from texture_lightning.data.io.options import ReadOptions
 from texture_lightning.data.io.reader import (
     Micrograph,
@@ -134,15 +134,19 @@ def valid_area(row: Row, options: ReadOptions, masking: Masking, cache: Cache) -
 
 def read_page(row: Row, options: ReadOptions) -> Micrograph:
     """Decode a surveyed row again, with its marks still on it."""
+    return to_micrograph(_decoded_again(row, options), options, _name(row))
+
+
+def _decoded_again(row: Row, options: ReadOptions) -> Decoded:
     with _opened(row, options) as pages:
         own = [page.decode() for page in pages[row["page"] - 1 : row["page"]]]
     if not own:
         raise _changed(row)
-    return to_micrograph(own[0], options, _name(row))
+    return own[0]
 
 
 def _masked_again(row: Row, options: ReadOptions, masking: Masking) -> MaskedImage:
-    image = masked_image(read_page(row, options), masking, _mask_of(row), _name(row))
+    image = masked_image(_decoded_again(row, options), options, masking, _mask_of(row), _name(row))
     if image.digest != row["digest"]:
         raise _changed(row)
     return image
@@ -176,24 +180,22 @@ def _name(row: Row) -> str:
 
 
 def _facts(row: Row, options: ReadOptions, masking: Masking, cache: Cache) -> np.ndarray:
-    def note(micrograph: Micrograph) -> tuple[Any, ...]:
-        image = masked_image(micrograph, masking, _mask_of(row), _name(row))
+    def note(decoded: Decoded) -> tuple[Any, ...]:
+        image = masked_image(decoded, options, masking, _mask_of(row), _name(row))
         pixels, digest = image.pixels, image.digest
         cache.put(digest, pixels)
         if image.valid is not None:
             cache.put(content_key("valid", digest), image.valid)
-        size, regions = micrograph.pixel_size or np.nan, (image.valid_share, image.mark_boxes)
+        size, regions = decoded.pixel_size or np.nan, (image.valid_share, image.mark_boxes)
         codes, shape = (digest, fingerprint(to_grey(pixels))), (*pixels.shape[:2], pixels.ndim == 3)
-        return *codes, *shape, micrograph.bar_rows, image.brightness, size, *regions
+        return *codes, *shape, image.bar_rows, image.brightness, size, *regions
 
     def decode() -> np.ndarray:
         facts, scenes = [], dict[tuple[int, ...], int]()
         with _opened(row, options) as pages:
             for number, page in enumerate(pages, 1):
-                micrograph = to_micrograph(page.decode(), options, _name(row))
-                facts.append(
-                    (*note(micrograph), number, scenes.setdefault(page.scene, len(scenes)))
-                )
+                scene = scenes.setdefault(page.scene, len(scenes))
+                facts.append((*note(page.decode()), number, scene))
         return np.array(facts, _FACTS)
 
     return cache.fetch(content_key(_FACTS, *_content(row), options, masking), decode)
@@ -207,10 +209,8 @@ def _levels(row: Row, options: ReadOptions, cache: Cache) -> np.ndarray:
         def decode() -> np.ndarray:
             found = []
             for decoded in (page.decode() for page in deep):
-                picture, bar_rows = picture_of(decoded, options, _name(row))
-                if (mask := _mask_of(row)) is not None:
-                    kept = ~excluded_pixels(mask, picture.shape, bar_rows, _name(row))
-                    picture = picture[kept][:, None] if kept.any() else picture
+                decoded = without_excluded(decoded, options, _mask_of(row), _name(row))[0]
+                picture = picture_of(decoded, options, _name(row))[0]
                 if isinstance(levels := measure([picture], decoded.bits), Levels):
                     found.append((kind_of(picture), levels))
             return np.array(found, _LEVELS)
