@@ -50,8 +50,8 @@ def area_under_roc(images):
 
 def test_a_box_on_one_class_gives_the_label_away_only_if_marks_are_kept():
     listing = listed(on_one_class(with_scale_box))
-    assert area_under_roc(ImageSet.for_training(listing, Preparation(marks=False), 60)) > 0.9
-    images = ImageSet.for_training(listing, Preparation(), 60)
+    assert area_under_roc(ImageSet.for_training(listing, Preparation(marks=False), 120)) > 0.9
+    images = ImageSet.for_training(listing, Preparation(), 120)
     assert all(np.array_equal(images.valid(0), images.valid(n)) for n in range(60))
     assert area_under_roc(images) == CHANCE
 

@@ -177,7 +177,7 @@ def test_czi_scenes_mosaics_and_channels(folder, compression):
     write_czi(folder / "a.czi", tiles, compression)
     images = training_set(listing(folder))
     assert_array_equal(images.image(0), np.hstack(PLANES[:2]) // 5)
-    assert_array_equal(images.image(1), np.dstack(PLANES[:3]))
+    assert_array_equal(images.original(1), np.dstack(PLANES[:3]))
     assert fields_of(images) == [0, 1]
     assert images.manifest["pixel_size"].tolist() == pytest.approx([0.25, 0.25])
 
@@ -208,4 +208,4 @@ def test_a_missing_library_names_the_extra(folder, monkeypatch):
 
 def test_a_real_leica_project_has_three_fields(real_data):
     images = training_set(listing(real_data / "lab_files", "*.lif"))
-    assert np.bincount(fields_of(images)).tolist() == [20, 15, 220]
+    assert np.bincount(fields_of(images)).tolist() == [15, 15, 220]  # five pages are blank
