@@ -105,7 +105,8 @@ def _stored_preparation(stored: Mapping[str, Any]) -> Preparation:
     values: dict[str, Any] = {"marks": False, **stored}  # format 1 kept every pixel
     if "reading" not in values:
         values["reading"] = {"data_bar": values.pop("data_bar"), "format_1": True}
-    return Preparation(**values | {"reading": ReadOptions(**values["reading"])})
+    values["reading"] = ReadOptions(**values["reading"])
+    return Preparation(**values)
 
 
 def load_checkpoint(path: Path | str) -> tuple[dict[str, Any], ModelCard]:

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -89,7 +90,7 @@ def test_a_set_has_one_range_for_each_kind_and_later_images_reuse_it():
     arrays = [twelve_bit(GREY), twelve_bit(DARK), DARK / 255, DARK, DARK * np.uint16(257)]
     images = training_set(array_manifest(arrays))
     assert_array_equal(pixels_of(images), [GREY, *[DARK] * 4])
-    nearly_black = ImageSet.read(array_manifest([FINE]), images.preparation)
+    nearly_black = ImageSet.read(array_manifest([FINE]), replace(images.preparation, marks=False))
     assert not nearly_black.image(0).any()
     later = ImageSet.read(array_manifest([twelve_bit(DARK)]), images.preparation)
     assert_array_equal(later.image(0), DARK)

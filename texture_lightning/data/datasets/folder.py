@@ -116,8 +116,8 @@ def list_folder(
         InputError: If the folder is missing, or its layout has no reading or two.
     """
     root = existing_root(root)
-    skipped, files = [absolute(folder) for folder in without if folder], find_images(root)
-    files = [file for file in files if not any(map(file.is_relative_to, skipped))] or files
+    others, files = [absolute(folder) for folder in without if folder], find_images(root)
+    files = [file for file in files if not any(map(file.is_relative_to, others))] or files
     folders = {file: file.relative_to(root).parts[:-1] for file in files}
     tree = set(folders.values())
     levels = infer_layout(root, tree) if layout == "auto" else parse_layout(layout, root, tree)
