@@ -80,6 +80,13 @@ def test_pores_phases_and_drawings_keep_their_pixels(seed):
         assert valid_of(picture).all()
 
 
+def test_regular_patterns_keep_their_pixels():
+    lattice = np.where((ROWS % 30 // 10 == 1) & (COLUMNS % 30 // 10 == 1), np.uint8(255), SCENE)
+    blocks = np.random.default_rng(0).integers(0, 256, (7, 7), np.uint8).repeat(32, 0).repeat(32, 1)
+    for picture in (lattice, blocks, noisy(ROWS // 8 % 2 * 255, 0, 5)):
+        assert valid_of(picture).all()
+
+
 @pytest.mark.parametrize(
     ("name", "boxes"),
     [

@@ -27,6 +27,7 @@ _EDGE_BAND = 0.25  # of the height: bars and lettering lie this near the top or 
 _MARGIN = 4  # pixels, for outlines, shadows and JPEG ringing
 _MIN_RUN = 12
 _MIN_BAR_LENGTH = 28
+_MAX_BAR_SHARE = 0.7  # of the width
 _MIN_BAR_AREA = 90  # a thin lamella can run level for a while
 _MAX_RECTANGLES = 8  # more of them are the texture itself
 _MAX_INK_SHARE = 0.6  # a picture with more of one ink is a drawing
@@ -50,9 +51,10 @@ def find_marks(pixels: np.ndarray, grey: np.ndarray, known: np.ndarray) -> np.nd
     """
     counts = cv2.calcHist([grey], [0], known.view(np.uint8), [256], [0, 256]).ravel()
     shares = counts.cumsum() / counts.sum()
-    if max(shares[8], 1 - shares[246]) > _MAX_INK_SHARE and shares[222] - shares[32] < 0.2:
+    spread = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    if _is_drawing(shares, spread[known & (grey != counts.argmax())][::7]):
         return NO_BOXES
-    flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= 1
+    flat = spread <= 1
     found = [padded(_rectangles(flat & known, grey, min_height=_MIN_RUN + 1), 1)]
     anchors = []
     for ink, levels in _inks(pixels, grey, shares):
@@ -74,6 +76,17 @@ def find_marks(pixels: np.ndarray, grey: np.ndarray, known: np.ndarray) -> np.nd
 def is_neutral(pixels: np.ndarray, valid: np.ndarray) -> bool:
     """Tell whether an RGB picture is grey where it is valid, but for compression noise."""
     return bool(np.mean(_chroma(pixels)[valid] > _NEUTRAL_CHROMA) < 0.001)
+
+
+def _is_drawing(shares: np.ndarray, spreads: np.ndarray) -> bool:
+    """Tell whether a picture is black and white, or made of flat patches, as all marks are.
+
+    Args:
+        shares: Its cumulative histogram.
+        spreads: The range of levels around pixels that aren't of its commonest level.
+    """
+    is_inked = max(shares[8], 1 - shares[246]) > _MAX_INK_SHARE and shares[222] - shares[32] < 0.2
+    return bool(is_inked or np.count_nonzero(spreads) < 0.25 * len(spreads))
 
 
 def _chroma(pixels: np.ndarray) -> np.ndarray:
@@ -122,7 +135,7 @@ def _rectangles(ink: np.ndarray, levels: np.ndarray, min_height: int) -> np.ndar
             if down > _MIN_RUN:
                 is_mark = _is_box(ink, levels, *box)
             else:
-                fits = _MIN_BAR_LENGTH <= across <= 0.7 * width and not is_inside
+                fits = _MIN_BAR_LENGTH <= across <= _MAX_BAR_SHARE * width and not is_inside
                 is_mark = fits and across * down >= _MIN_BAR_AREA and _is_bar(ink, levels, *box)
             if is_mark:
                 found.add(tuple(box))
@@ -147,7 +160,10 @@ def _is_bar(
     """Tell whether a thin rectangle is of one level, and stands out along both of its sides."""
     if top < 2 or bottom > len(ink) - 2 or ink[top:bottom, left:right].mean() < 0.95:
         return False
-    middle = levels[(top + bottom) // 2, left:right].astype(int)
+    row = (top + bottom) // 2
+    if ink[row].mean() > _MAX_BAR_SHARE:
+        return False  # a piece of a longer stripe
+    middle = levels[row, left:right].astype(int)
     step = np.abs(levels[[top - 2, bottom + 1], left:right] - middle).mean(axis=1).min()
     touching = ink[[top - 1, bottom], left:right].mean(axis=1).max()
     # The shorter it is, the likelier a lamella looks like it.
@@ -176,18 +192,24 @@ def _is_box(
 
 def _lettering(ink: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Return the lines of glyphs, or of a ruler's ticks, near the top and the bottom."""
-    band = round(_EDGE_BAND * len(ink))
-    lines = []
-    for start in (0, len(ink) - band):
-        strip = ink[start : start + band]
-        boxes = component_boxes(strip)
-        widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
-        fits = (heights >= _MIN_GLYPH_HEIGHT) & (widths <= 3 * heights)
-        glyphs = boxes[fits & (boxes[:, 1] > 0) & (boxes[:, 3] < band)][:_MAX_GLYPHS]
-        for line in _aligned(glyphs):
-            if _is_drawn(line, strip, levels[start : start + band]):
-                lines.append(enclosing(line) + start * np.array([0, 1, 0, 1]))
-    return np.reshape(lines, (-1, 4)).astype(int)
+    height = len(ink)
+    band = round(_EDGE_BAND * height)
+    lines = _lines(ink, levels, 0, band) + _lines(ink, levels, height - band, height)
+    # A lattice of particles has such lines in the middle too.
+    if not lines or len(_lines(ink, levels, band, height - band)) >= max(len(lines) / 2, 2):
+        return NO_BOXES
+    return np.array(lines)
+
+
+def _lines(ink: np.ndarray, levels: np.ndarray, top: int, bottom: int) -> list[np.ndarray]:
+    """Return the boxes of the lines of glyphs that lie between two rows."""
+    ink, levels = ink[top:bottom], levels[top:bottom]
+    boxes = component_boxes(ink)
+    widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
+    fits = (heights >= _MIN_GLYPH_HEIGHT) & (widths <= 3 * heights)
+    glyphs = boxes[fits & (boxes[:, 1] > 0) & (boxes[:, 3] < len(ink))][:_MAX_GLYPHS]
+    lines = [enclosing(line) for line in _aligned(glyphs) if _is_drawn(line, ink, levels)]
+    return [line + np.array([0, top, 0, top]) for line in lines]
 
 
 def _aligned(glyphs: np.ndarray) -> list[np.ndarray]:

@@ -83,14 +83,14 @@ def _plain_ends(grey: np.ndarray, known: np.ndarray) -> slice:
 
 def _thin_frame(grey: np.ndarray, known: np.ndarray) -> int:
     """Count the first rows if they are a black or white line that compression has made uneven."""
-    rows = grey[: _MAX_THIN_FRAME + 2]
+    rows = grey[: 3 * _MAX_THIN_FRAME]
     for is_ink in (rows <= 24, rows >= 230):
-        shares = (is_ink | ~known[: len(rows)]).mean(axis=1)
+        shares = (is_ink & known[: len(rows)]).sum(axis=1) / known[: len(rows)].sum(axis=1).clip(1)
         thickness = int((shares >= 0.97).argmin())
         if (
             0 < thickness <= _MAX_THIN_FRAME
             and known[0].mean() > 0.5
-            and shares[thickness + 1] < 0.3
+            and shares[thickness + 1 :].max() < 0.5
         ):
             return thickness + 1
     return 0
