@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -50,5 +51,6 @@ def _run(words, environment, logs):
     for stream, log in zip((sys.stdout, sys.stderr), logs, strict=True):
         os.dup2(os.open(log, os.O_WRONLY), stream.fileno())
         stream.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     sys.modules["torch"].set_num_threads(1)
     sys.exit(main(words))

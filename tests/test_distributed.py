@@ -75,7 +75,7 @@ def test_two_nodes_retrain_every_block_even_of_a_model_that_is_used_whole(odd, t
 def test_spawned_ranks_are_quiet_and_report_once(odd, tmp_path):
     ranks = "--trainer.devices", 2, "--trainer.strategy", "ddp_spawn", "--model.freeze", "partial"
     places = "--data.root", odd, "--trainer.default_root_dir", tmp_path
-    out, err = Forked("fit", *QUICK, *ranks, *places).finish()
+    out, err = finish(start("fit", *QUICK, *ranks, *places))
     assert out.count("Validation, ") == 1
     assert "warning" not in err.lower()
 

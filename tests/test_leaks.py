@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from tests.commands import SMALL, assert_same_weights, fit, table
@@ -45,12 +46,13 @@ def test_labels_shuffled_by_specimen_score_no_better_than_chance(tmp_path):
         "lda": {"descriptor": "glcm", "classifier": "lda"},
         "svm": {"descriptor": "lbp", "classifier": "svm"},
     }
+    torch.manual_seed(0)
     methods = {
         name: build_method(ModelSettings(**own), task, images.preparation)
         for name, own in options.items()
     }
     rng, right = np.random.default_rng(0), []
-    for shuffle in range(10):
+    for shuffle in range(16):
         labels = rng.permutation(list("aaaabbbb")).repeat(4)
         shuffled = ImageSet(images.manifest.assign(target=labels), images.preparation, images.cache)
         plan = Plan(shuffled.table, "auto", 5, 1, None, shuffle)

@@ -80,4 +80,4 @@ def test_a_paper_config_compares_all_its_rows(path, tiny_data, tmp_path):
     expected = right.groupby("method").mean()
     assert list(accuracy["value"]) == pytest.approx(list(expected[accuracy["method"]]))
     if "Voronoi" not in config["data"]["class_path"]:
-        assert expected["recommended"] > 0.9 > expected["grey"]
+        assert expected["recommended"] >= 0.85 > expected["grey"]

@@ -281,6 +281,17 @@ class TestChangedData:
         assert table(found, "predictions")["path"].nunique() == 6
         assert "new test set" in capsys.readouterr().out
 
+    def test_a_training_images_mask_is_not_laid_on_a_new_namesake(self, folder, tmp_path, capsys):
+        (masks := tmp_path / "masks" / "class0" / "specimen0").mkdir(parents=True)
+        Image.fromarray(np.tri(64, 128, -40, np.uint8)).save(masks / "image0.png")
+        own = fit(tmp_path / "runs", "--data.root", folder, "--data.exclude", tmp_path / "masks")
+        other = "--data.root", write_folder(tmp_path / "other", size=(64, 128), seed=5)
+        assert "drawn for a training image" in refusal(
+            capsys, "test", "--ckpt_path", own / "best.ckpt", *other
+        )
+        score(own / "best.ckpt", tmp_path / "out", *other, "--data.exclude", "null")
+        assert "can't be ruled out" not in capsys.readouterr().out
+
     def test_a_specimen_is_known_in_any_letter_case(self, trained, tmp_path, capsys):
         other = write_folder(tmp_path / "other", seed=5)
         for specimen in list(other.glob("*/*")):

@@ -154,6 +154,12 @@ def test_a_number_is_compared_with_the_model_of_a_fit_config(tmp_path):
     assert 'alt="parity"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
+def test_tiles_that_overlap_are_never_held_out_one_by_one(folder, tmp_path):
+    done = tl.compare({"root": folder, "tile_size": 48}, tmp_path, METHODS, "majority", folds=2)
+    assert done.comparison.levels == ["specimen", "micrograph"]
+    assert (tmp_path / "contact_sheet.png").is_file()
+
+
 def test_the_default_rows():
     names = list(choose_rows(None, {}, {}, []))
     assert (names[:2], names[-1], len(names)) == (["majority", "grey"], "recommended", 11)

@@ -9,12 +9,14 @@ from lightning.pytorch import Callback, Trainer
 from texture_lightning.data.splitting.record import record_split, split_table
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.files import PARTIAL_SUFFIX, write_yaml
+from texture_lightning.outputs import Output
+from texture_lightning.report.contact_sheet import CONTACT_SHEET, write_contact_sheet
 
 
 class RunFiles(Callback):
-    """Writes `config.yaml` and `split.csv` before any work starts.
+    """Writes `config.yaml`, `split.csv` and the contact sheet before any work starts.
 
-    A resumed run keeps both, and adds its own settings as `config_resumed_1.yaml` and so on.
+    A resumed run keeps them, and adds its own settings as `config_resumed_1.yaml` and so on.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -31,4 +33,6 @@ class RunFiles(Callback):
         )
         if not (self.folder / "split.csv").exists():
             data = trainer.datamodule.data  # type: ignore[attr-defined]
+            with Output(self.folder, [CONTACT_SHEET]).writing() as scratch:
+                write_contact_sheet(data.images, scratch / CONTACT_SHEET)
             write_csv(split_table(record_split(data.images, data.split)), self.folder / "split.csv")

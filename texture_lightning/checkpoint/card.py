@@ -30,6 +30,7 @@ class ModelCard:
         pixel_sizes: The least and greatest pixel size in training, where any is known.
         root: The folder that the micrographs' paths started from.
         specimen_source: The column or folders that named the specimens.
+        exclusions: The mask file of each micrograph that had one.
         calibrated_on: What was held out to calibrate it.
         score: Its leading row of `results.csv` on validation data or folds, with `chance`.
         cross_validation: All its rows of `results.csv`, for a model that `compare` refitted.
@@ -41,6 +42,7 @@ class ModelCard:
     pixel_sizes: list[float]
     root: str = ""
     specimen_source: dict[str, Any] = field(default_factory=dict)
+    exclusions: dict[str, str] = field(default_factory=dict)
     calibrated_on: Level | None = None
     score: dict[str, Any] | None = None
     cross_validation: list[dict[str, Any]] = field(default_factory=list)
@@ -53,7 +55,9 @@ class ModelCard:
         sizes = manifest["pixel_size"].iloc[trained].dropna()
         span = [float(sizes.min()), float(sizes.max())] if len(sizes) else []
         record, source = record_split(images, data.split), manifest.attrs.get("specimen_source", {})
-        return cls(data.task, images.preparation, record, span, _root(manifest), source)
+        masks = zip(manifest["path"], manifest.get("exclude", ()), strict=False)
+        exclusions = {path: mask for path, mask in masks if isinstance(mask, str) and mask}
+        return cls(data.task, images.preparation, record, span, _root(manifest), source, exclusions)
 
     @classmethod
     def from_entries(cls, entries: dict[str, Any]) -> Self:

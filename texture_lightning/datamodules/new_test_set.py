@@ -32,6 +32,11 @@ def new_test_set(images: ImageSet, card: ModelCard, source: str, seed: int) -> L
     manifest = images.manifest.copy()
     manifest["target"] = [known.get(normalize_name(str(t)), t) for t in manifest["target"]]
     _check_targets(manifest["target"], card.task, source)
+    if drawn := set(manifest.get("exclude", ())) & set(card.exclusions.values()):
+        raise InputError(
+            f"The mask {min(drawn)} was drawn for a training image, and {source} has a new image "
+            "of that name. Give the new masks with --data.exclude, or --data.exclude null."
+        )
     stored = recorded_micrographs(card.split)
     learned = stored[holding(stored, "train", "val")]
     originals = _still_there(learned, origin, card)
@@ -68,8 +73,12 @@ def _still_there(learned: pd.DataFrame, origin: Path, card: ModelCard) -> pd.Dat
     files = [file for path in paths if (file := origin / path).is_file()]
     if not files:
         return None
+    listing = make_manifest(files, origin, "")
+    masks = {listed_path(path): m for path, m in card.exclusions.items() if Path(m).is_file()}
     found = ImageSet.read(
-        make_manifest(files, origin, ""), card.preparation, card.preparation.resample_to
+        listing.assign(exclude=listing["path"].map(masks).fillna("")),
+        card.preparation,
+        card.preparation.resample_to,
     ).manifest
     return found.loc[found["digest"].isin(learned["digest"])]
 

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.files import atomic_path
 
+CONTACT_SHEET = "contact_sheet.png"
 _MAX_IMAGES, _COLUMNS = 24, 6
 _MIN_COLUMNS = 3  # room for the legend
 _SIDE, _GAP, _LINE = 280, 8, 18
@@ -49,7 +50,9 @@ def _chosen(images: ImageSet) -> list[int]:
     """Order by the share left out. Equals are spread over the set, so that every class shows."""
     shares = images.manifest["valid_share"].to_numpy().round(3)
     spread = np.arange(len(shares)) % max(len(shares) // _MAX_IMAGES, 1)
-    return np.lexsort((spread, shares))[:_MAX_IMAGES].tolist()
+    # One long stack mustn't crowd out the other files.
+    later_page = images.manifest["page"].to_numpy() > 1
+    return np.lexsort((spread, later_page, shares))[:_MAX_IMAGES].tolist()
 
 
 def _thumbnail(images: ImageSet, micrograph: int) -> Image.Image:

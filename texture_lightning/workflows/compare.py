@@ -30,6 +30,7 @@ from texture_lightning.methods.descriptor import DescriptorMethod
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.outputs import Output
 from texture_lightning.report.comparison import Comparison, describe_failures
+from texture_lightning.report.contact_sheet import CONTACT_SHEET, write_contact_sheet
 from texture_lightning.report.page import write_page
 from texture_lightning.report.tables import TABLES, write_tables
 from texture_lightning.report.terminal import comparison_summary
@@ -41,7 +42,7 @@ from texture_lightning.workflows.trainer import TRAINER_DEFAULTS, make_trainer, 
 from texture_lightning.workflows.tuning import Tuned
 
 _FINAL = "final.ckpt"
-_FILES = (*TABLES, "report.html", "config.yaml", _FINAL)
+_FILES = (*TABLES, "report.html", CONTACT_SHEET, "config.yaml", _FINAL)
 _ONE_QUIET_PROCESS: Options = {
     **dict.fromkeys(("plugins", "callbacks")),
     **{"devices": 1, "num_nodes": 1, "strategy": "auto"},
@@ -107,9 +108,8 @@ def compare(
     images, task = source.tiles()
     if train_per_class and task.numeric:
         raise InputError("The target is a number and has no classes. Drop --train_per_class.")
-    plan = Plan(
-        images.table, source.split_by, folds, repeats, train_per_class, source.effective_seed
-    )
+    counts = folds, repeats, train_per_class, source.effective_seed
+    plan = Plan(images.table, source.split_by, *counts, images.tiles_overlap)
     whole = LabelledImages(images, task, plan.everything(), plan.seed)
     runs, failures = _run_rows(rows, builders, plan, whole)
 
@@ -121,6 +121,7 @@ def compare(
     with output.writing() as folder:
         write_tables(comparison.predictions, comparison.results, folder)
         write_yaml(settings, folder / "config.yaml")
+        write_contact_sheet(images, folder / CONTACT_SHEET)
         try:
             if final not in failures:
                 _save_final(*builders[comparison.saved](whole), whole, comparison, folder / _FINAL)

@@ -43,6 +43,7 @@ class Plan:
     repeats: int
     train_per_class: int | None
     seed: int
+    tiles_overlap: bool = False
     _shared: dict[Level, list[Fold]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -51,6 +52,8 @@ class Plan:
             require_groups(self.tiles, strictest, 2)
         self.levels: list[Level] = [strictest]
         for level in LEVELS[LEVELS.index(strictest) + 1 :] if self.split_by == "auto" else ():
+            if level == "tile" and self.tiles_overlap:  # the same pixels would be on both sides
+                continue
             # A level that groups tiles just as the one above it would only repeat its score.
             if (groups_at(self.tiles, level) != groups_at(self.tiles, self.levels[-1])).any():
                 self.levels.append(level)
