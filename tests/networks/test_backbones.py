@@ -9,6 +9,7 @@ import torchvision
 from torch import nn
 
 from texture_lightning.errors import InputError
+from texture_lightning.hardware import keep_freed_memory
 from texture_lightning.networks import timm_models
 from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.catalogue import BACKBONES, build_backbone
@@ -18,10 +19,16 @@ from texture_lightning.networks.pooling import POOLINGS
 
 TILES = torch.randint(0, 256, (2, 70, 70, 1), generator=torch.Generator().manual_seed(0)).byte()
 WIDTHS = {"alexnet": 4096, "vgg19": 4096, "googlenet": 1024, "resnet50": 2048, "mobilenet_v2": 1280}
-BLOCKS = dict(zip(BACKBONES, [5, 5, 11, 17, 9, 17, 18, 17, 12], strict=True))
-BLOCKS |= {"convnext_atto": 5, "test_efficientnet": 6, "ghostnet_050": 13}
-BLOCKS |= {"deit_tiny_distilled_patch16_224": 1}
+OTHERS = ["convnext_atto", "test_efficientnet", "ghostnet_050", "deit_tiny_distilled_patch16_224"]
+BLOCKS = {"alexnet": 5, "vgg19": 5, "googlenet": 11, "shufflenet_v2": 17, "resnet18": 9}
+BLOCKS |= {"resnet50": 17, "mobilenet_v2": 18, "efficientnet_b0": 17, "dinov2_small": 12}
+BLOCKS |= dict(zip(OTHERS, [5, 6, 13, 1], strict=True))
 NOISE = torch.randn(100_003, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def reused_memory():
+    keep_freed_memory()  # as the commands do; faulting in large weights is a third of the time
 
 
 def build(name, weights=None, side=70, depth=None):
@@ -56,35 +63,39 @@ def with_live_statistics(model):
     return model.eval()
 
 
-@pytest.mark.parametrize("name", BLOCKS)
+@pytest.mark.parametrize("name", [*BACKBONES, *OTHERS])
 def test_contract(name, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", pytest.fail)
-    backbone = filled(build(name))
+    side = 63 if name == "alexnet" else 33
+    backbone, tiles = filled(build(name, side=side)), TILES[:, :side, :side]
     assert len(backbone.blocks) == BLOCKS[name]
     assert backbone.last_width == WIDTHS.get(name, backbone.last_width)
     assert not any("forward" in vars(layer) for layer in backbone.modules())
     for pooling in POOLINGS:
         encoder = Encoder(backbone, pooling, len(backbone.blocks) - 1).train()
         accelerate(encoder, "32-true")
-        features = encoder(TILES[:1] if name.startswith("deit") else TILES)
-        assert features.shape[1:] == (encoder.pooling.width,)
+        features = encoder(tiles)
+        assert features.shape == (2, encoder.pooling.width)
         assert features.isfinite().all()
         if encoder.learns and (name, pooling) != ("vgg19", "last"):
             features.square().sum().backward()
             trainable = [p for p in encoder.parameters() if p.requires_grad]
             assert trainable and all(parameter.grad is not None for parameter in trainable)
-    encoder, reloaded = Encoder(backbone, "last"), Encoder(build(name), "last")
-    both = encoder(TILES)
+    encoder, reloaded = Encoder(backbone, "last"), Encoder(build(name, side=side), "last")
+    both = encoder(tiles)
     assert not torch.allclose(both[0], both[1], atol=0, rtol=1e-4)
-    assert not torch.allclose(reloaded(TILES[:1]), both[:1])
+    assert not torch.allclose(reloaded(tiles[:1]), both[:1])
     reloaded.load_state_dict(encoder.state_dict())
-    assert (reloaded(TILES[:1]) - both[:1]).norm() < 1e-4 * both[:1].norm()
+    assert (reloaded(tiles[:1]) - both[:1]).norm() < 1e-4 * both[:1].norm()
 
 
 @pytest.mark.parametrize("name", ["alexnet", "googlenet", "shufflenet_v2"])
 def test_a_torchvision_file_gives_that_networks_own_features(name, tmp_path):
     options = {"transform_input": True, "init_weights": False} if name == "googlenet" else {}
-    model = torchvision.models.get_model(BACKBONES[name], **options)
+    with torch.device("meta" if name == "alexnet" else "cpu"):  # its random start takes long
+        model = torchvision.models.get_model(BACKBONES[name], **options)
+    if name == "alexnet":
+        filled(model.to_empty(device="cpu"))
     model.aux_logits, aux = False, (getattr(model, "aux1", None), getattr(model, "aux2", None))
     model.aux1 = model.aux2 = None
     with_live_statistics(model)
@@ -96,6 +107,7 @@ def test_a_torchvision_file_gives_that_networks_own_features(name, tmp_path):
         model.fc = nn.Identity()
     features = Encoder(build(name, tmp_path / "weights.pt"), "last")(TILES)
     torch.testing.assert_close(features, model(imagenet(TILES)), atol=2e-3, rtol=1e-2)
+    assert not torch.allclose(features[0], features[1], atol=2e-3, rtol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "dinov2_small"])
@@ -147,7 +159,7 @@ def test_the_cpus_own_layers_give_the_stock_gradients(name, tmp_path):
     own(TILES).square().sum().backward()
     stock.double()(own.backbone.normalise(TILES)).square().sum().backward()
     for ours, theirs in zip(own.parameters(), stock.parameters(), strict=True):
-        torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-4, rtol=1e-4)
+        assert torch.allclose(ours.grad, theirs.grad, atol=1e-4, rtol=1e-4)
 
 
 def test_published_weights_are_brought_to_timms_present_layout(tmp_path, monkeypatch):

@@ -89,10 +89,11 @@ class Int8Forward:
         qkv, project, widen, narrow = self._linears()
         x = x.float()
         heads = qkv(block.norm1(x)).unflatten(2, (3, block.attn.num_heads, -1))
-        query, key, value = heads.permute(2, 0, 3, 1, 4)
+        heads = heads.permute(2, 0, 3, 1, 4)
         if block.attn.fused_attn:
-            mixed = F.scaled_dot_product_attention(query, key, value)
-        else:
+            mixed = F.scaled_dot_product_attention(*heads)
+        else:  # which `accelerate` chooses for bfloat16
+            query, key, value = heads.to(torch.bfloat16, memory_format=torch.contiguous_format)
             mixed = (query.mul_(block.attn.scale) @ key.mT).softmax(dim=-1) @ value
         x = block.ls1(project(mixed.transpose(1, 2).flatten(2).float())).add_(x)
         return block.ls2(narrow(block.mlp.act(widen(block.norm2(x))))).add_(x)
