@@ -268,3 +268,8 @@ def test_evidence_lies_where_the_texture_is():
     found = evidence(encoder, lambda x: x.chunk(2, dim=1)[1], tiles, torch.ones(1))
     assert found.shape == (2, 28, 28)
     assert found[..., :12].mean() > 3 * found[..., 16:].abs().mean()
+
+
+def test_awkward_cuts():
+    assert build("ghostnet_050").blocks[0] == ["conv_stem", "bn1"]
+    assert len(build("selecsls42", side=32).blocks) == 6

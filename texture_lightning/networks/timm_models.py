@@ -109,6 +109,9 @@ def _trace(model: Any, size: TileShape) -> tuple[list[list[str]], Tensor]:
     def before(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         nonlocal broken
         given = [value for value in (*args, *kwargs.values()) if value is not None]
+        # SelecSLS wraps a tensor in a list for layers that take either.
+        if len(given) == 1 and isinstance(given[0], list) and given[0] is not latest:
+            given = given[0]
         broken |= len(given) != 1 or not is_latest(given[0])
 
     def after(names: list[str], _: nn.Module, __: object, output: Any) -> None:
@@ -148,6 +151,10 @@ def _group(
     blocks: list[list[str]] = [[]]
     taps = []
     for names in chain:
+        across_tap = [blocks[-2][-1], names[0]] if taps and not blocks[-1] else []
+        if [type(model.get_submodule(name)) for name in across_tap] == [nn.Conv2d, nn.BatchNorm2d]:
+            blocks[-2].append(names[0])  # a tap never parts a convolution from its BatchNorm
+            continue
         if has_kernels(names[0]) and any(map(has_kernels, blocks[-1])):
             blocks.append([])
         blocks[-1].append(names[0])
