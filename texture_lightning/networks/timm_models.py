@@ -149,7 +149,7 @@ def _group(
         return any(parameter.ndim > 1 for parameter in model.get_submodule(name).parameters())
 
     blocks: list[list[str]] = [[]]
-    taps = []
+    taps: list[int] = []
     for names in chain:
         across_tap = [blocks[-2][-1], names[0]] if taps and not blocks[-1] else []
         if [type(model.get_submodule(name)) for name in across_tap] == [nn.Conv2d, nn.BatchNorm2d]:
