@@ -1,14 +1,11 @@
 """The recommended model beside RADAM and the last layer: accuracy, calibration and novelty."""
 
-import contextlib
-import io
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from commands import heading, parser, row
-from texture_lightning.training import quieten_lightning
 
 from texture_lightning import Predictor
 from texture_lightning.datamodules import UHCSDB, Folder, Ti6Al4V, Voronoi
@@ -24,8 +21,8 @@ SIMULATED = ALONE | {"topology": {"descriptor": "topology"}, "grey": {"descripto
 
 
 def run(data: Any, out: Path, methods: dict[str, Any], **options: Any) -> Comparison:
-    with contextlib.redirect_stdout(io.StringIO()):
-        return compare(data, out, methods, **{"repeats": 5} | options)
+    options = {"repeats": 5, "final": "recommended"} | options
+    return compare(data, out, methods, **options).comparison
 
 
 def report(name: str, done: Comparison, level: str, unit: Any, metric: str = "accuracy") -> None:
@@ -80,7 +77,6 @@ def novelty(data: Path, scratch: Path) -> list[str]:
 
 def main() -> None:
     data = parser(__doc__).parse_args().data
-    quieten_lightning()
     steel: dict[str, Any] = {"root": data / "uhcsdb"}
     scaled = steel | {"resample_to": 0.2, "tile_size": "auto"}
     heading("Task", "Held out", "Metric", "Recommended", "Rival", "Rival")

@@ -76,7 +76,7 @@ def _still_there(learned: pd.DataFrame, origin: Path, card: ModelCard) -> pd.Dat
     listing = make_manifest(files, origin, "")
     masks = {listed_path(path): m for path, m in card.exclusions.items() if Path(m).is_file()}
     found = ImageSet.read(
-        listing.assign(exclude=listing["path"].map(masks).fillna("")),
+        listing.assign(exclude=[masks.get(path, "") for path in listing["path"]]),
         card.preparation,
         card.preparation.resample_to,
     ).manifest

@@ -20,5 +20,5 @@ def read_table(path: Path) -> pd.DataFrame:
     """Read one of the two tables back. Names such as 007 and NA stay text."""
     numeric = "low" in pd.read_csv(path, nrows=0)
     text = [*_TEXT, *(() if numeric else ("target", "prediction"))]
-    table = pd.read_csv(path, converters=dict.fromkeys(text, str), float_precision="round_trip")
+    table = pd.read_csv(path, converters=dict.fromkeys(text, str))
     return table.astype({"tile": "Int64"}) if "tile" in table else table

@@ -22,7 +22,7 @@ def checked_options(cls: type, options: Options | None) -> tuple[Options, Option
     parser = Parser()
     parser.add_class_arguments(cls, fail_untyped=False)
     parsed = parser.parse_object(_without_paths(options or {}))
-    return plain(parsed), parser.instantiate_classes(parsed).as_dict()
+    return plain(parsed), parser.instantiate(parsed).as_dict()
 
 
 def data_component(data: Data | None, stored: Options | None = None) -> Options:
@@ -55,9 +55,7 @@ def make_datamodule(data: Data | None, stored: Options | None = None) -> Microgr
         return data
     parser = Parser()
     parser.add_subclass_arguments(MicrographDataModule, "data")
-    return parser.instantiate_classes(
-        parser.parse_object({"data": data_component(data, stored)})
-    ).data
+    return parser.instantiate(parser.parse_object({"data": data_component(data, stored)})).data
 
 
 def plain(value: Any) -> Any:
