@@ -32,7 +32,7 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
     preparation["reading"] = {"data_bar": preparation.pop("data_bar"), "format_1": True}
     side = input_shape(settings["model"]["backbone"], (preparation["tile_size"],) * 2)[0]
     padded = {"input_size": side} if side != preparation["tile_size"] else {}
-    settings["model"] = {**settings["model"], **padded}
+    settings["model"] = {**settings["model"], **padded, "depth": None, "quantize": False}
     preparation["marks"] = False
     options = data.get("init_args", {}) | {"marks": False}
     if data.get("class_path", "").endswith((".Folder", ".Ti6Al4V")):

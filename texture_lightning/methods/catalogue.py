@@ -66,4 +66,5 @@ def frozen_baseline(network: Method, preparation: Preparation, trees: int) -> Me
 
 def _backbone(settings: ModelSettings, preparation: Preparation, empty: bool) -> Backbone:
     side = max(settings.input_size or 0, preparation.tile_size or 0)
-    return build_backbone(settings.backbone, None if empty else settings.weights, (side, side))
+    weights = None if empty else settings.weights
+    return build_backbone(settings.backbone, weights, (side, side), settings.kept_blocks)

@@ -16,7 +16,7 @@ from texture_lightning.descriptors.extraction import Extractor, extract
 from texture_lightning.descriptors.network import encoder_extractor
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.predictions import Outputs
-from texture_lightning.hardware import best_precision
+from texture_lightning.hardware import best_precision, inference_precision
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.head import Head, class_weights
 from texture_lightning.methods.settings import ModelSettings
@@ -57,7 +57,9 @@ class NetworkMethod(Method):
         return self.head.margin.item()
 
     def run_in(self, precision: str | None, device: torch.device) -> None:
-        self.to(device).precision = precision or best_precision(device)
+        in_integers = self.settings.quantize and not self.encoder.learns
+        fastest = inference_precision if in_integers else best_precision
+        self.to(device).precision = precision or fastest(device)
         self._frozen_extractor = None
 
     def forward(self, tiles: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The options that choose a method, as `model:` in a config gives them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import nn
 
@@ -14,6 +15,9 @@ from texture_lightning.networks.catalogue import check_backbone
 from texture_lightning.networks.encoder import Freeze
 from texture_lightning.networks.pooling import PoolingName
 
+# Later blocks of DINOv2 describe objects more than textures, and cost a third of its time.
+_DEFAULT_DEPTH = 8
+
 
 @dataclass(frozen=True)
 class ModelSettings:
@@ -25,6 +29,8 @@ class ModelSettings:
         weights: pretrained, random, or a file with the backbone's state dict.
         freeze: all, partial (all but the last two blocks), none, or how many leading blocks.
         pooling: How the backbone's maps become one vector.
+        depth: How many leading blocks to keep; null keeps all. auto stops the default model at 8.
+        quantize: Let a frozen transformer compute in 8-bit integers on a CPU, if no precision is set.
         solve_head: Solve the head in closed form before any training, and keep the BatchNorm
             statistics it was solved with. Otherwise it starts at random, as in the first paper.
         class_weighting: Whether each class counts the same, or each tile.
@@ -43,6 +49,8 @@ class ModelSettings:
     weights: str = "pretrained"
     freeze: Freeze = "all"
     pooling: PoolingName = "multi-depth"
+    depth: int | Literal["auto"] | None = "auto"
+    quantize: bool = True
     solve_head: bool = True
     class_weighting: ClassWeighting = "balanced"
     learning_rate: float | None = None
@@ -70,6 +78,14 @@ class ModelSettings:
         check_backbone(self.backbone)
         if self.optimizer or self.scheduler:
             build_optimisation([nn.Parameter()], self.optimizer, self.scheduler, self.learning_rate)
+
+    @property
+    def kept_blocks(self) -> int | None:
+        """How many blocks of the backbone are built; None for all."""
+        if self.depth != "auto":
+            return self.depth
+        chosen = self.backbone, self.freeze, self.pooling
+        return _DEFAULT_DEPTH if chosen == ("dinov2_small", "all", "multi-depth") else None
 
     @property
     def is_network(self) -> bool:
