@@ -1,13 +1,11 @@
-"""The recommended model beside RADAM and the last layer: accuracy, calibration and novelty."""
+"""The recommended model beside RADAM and the last layer: accuracy and calibration."""
 
 import tempfile
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from commands import heading, parser, row
 
-from texture_lightning import Predictor
 from texture_lightning.datamodules import UHCSDB, Folder, Ti6Al4V, Voronoi
 from texture_lightning.evaluation.predictions import rows_of
 from texture_lightning.evaluation.scores import paired_difference
@@ -51,30 +49,6 @@ def calibration(name: str, done: Comparison) -> str:
     return f"{name}: {sure:.1%} sure and {right:.1%} right on unseen specimens."
 
 
-def novelty(data: Path, scratch: Path) -> list[str]:
-    """Train without a fifth of the specimens and without one microconstituent, and count flags."""
-    listed = UHCSDB(root=data / "uhcsdb", task="microconstituent").list_micrographs()
-    listed = listed[listed["specimen"] != ""].drop(columns="path")
-    listed = listed.rename(columns={"file": "path", "target": "label"})
-    absent = listed["label"] == "martensite"
-    held = pd.Series(pd.factorize(listed["specimen"])[0] % 5 == 0, listed.index) & ~absent
-    columns = ["path", "label", "specimen", "pixel_size"]
-    listed.loc[~held & ~absent, columns].to_csv(scratch / "steel.csv", index=False)
-    source = Folder(
-        table=scratch / "steel.csv", tile_size=224, tiling="centre", split_by="specimen"
-    )
-    run(source, scratch / "steel", ALONE, repeats=1)
-    predictor = Predictor(scratch / "steel" / "final.ckpt")
-    groups = {
-        "held-out specimens": list(listed["path"][held]),
-        "martensite, left out of training": list(listed["path"][absent]),
-        "Ti-6Al-4V": data / "ti6al4v",
-        "KTH-TIPS": data / "kth_tips",
-    }
-    flags = {name: predictor.predict(images)["unfamiliar"] for name, images in groups.items()}
-    return [f"Unfamiliar, {name}: {own.sum()} of {len(own)}." for name, own in flags.items()]
-
-
 def main() -> None:
     data = parser(__doc__).parse_args().data
     steel: dict[str, Any] = {"root": data / "uhcsdb"}
@@ -115,7 +89,7 @@ def main() -> None:
                 "micrograph",
                 "micrograph",
             )
-        print("", *notes, *novelty(data, out), sep="\n")
+        print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":
