@@ -12,7 +12,9 @@ import cv2
 import numpy as np
 
 MAX_ZOOM = 1.5
-_MAX_BLUR = 1.6
+_MAX_BLUR = 2
+# Defocus blurs both ways, and a fast scan along one axis only. OpenCV fills in a kernel side of 0.
+_BLUR_SHAPES = (0, 0), (0, 1), (1, 0)
 _MAX_NOISE = 14
 _MAX_GAMMA = 1.4
 _MAX_CONTRAST = 1.4
@@ -33,8 +35,10 @@ def training_view(tile: np.ndarray, seed: int = 0, max_zoom: float = MAX_ZOOM) -
     rng = _generator(tile, seed)
     zoom, gamma, contrast = np.power([max_zoom, _MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 3))
     view = zoomed(_turned(tile, rng), zoom).astype(np.float32)
-    view = _gamma(_blur(view, rng.uniform(0, _MAX_BLUR)), gamma)
-    view = _noise(_contrast(view, contrast), rng.uniform(0, _MAX_NOISE), rng)
+    view = _gamma(_blur(view, rng.uniform(0, _MAX_BLUR), _BLUR_SHAPES[rng.integers(3)]), gamma)
+    # Half the views get no noise, which would hide that blur takes away an image's own.
+    noise = max(0, rng.uniform(-_MAX_NOISE, _MAX_NOISE))
+    view = _noise(_contrast(view, contrast), noise, rng)
     return View(_to_bytes(view).reshape(tile.shape), float(zoom))
 
 
@@ -72,8 +76,8 @@ def _turned(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.ascontiguousarray(tile.swapaxes(0, 1) if transpose and square else tile)
 
 
-def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), sigma)
+def _blur(image: np.ndarray, sigma: float, shape: tuple[int, int] = (0, 0)) -> np.ndarray:
+    return cv2.GaussianBlur(image, shape, sigma)
 
 
 def _gamma(image: np.ndarray, gamma: float) -> np.ndarray:
@@ -132,7 +136,7 @@ IMAGING_CHANGES = {
         "Contrast lowered to 60%", True, lambda image, _: _contrast(image, 0.6)
     ),
     "smear": ImagingChange(
-        "Smeared over 5 pixels along the rows", False, lambda image, _: cv2.blur(image, (5, 1))
+        "Smeared over 5 pixels along the rows", True, lambda image, _: cv2.blur(image, (5, 1))
     ),
     "scan_lines": ImagingChange(
         "Each row offset, sigma 5 grey levels", False, lambda image, rng: _scan_lines(image, 5, rng)
