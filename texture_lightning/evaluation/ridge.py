@@ -1,5 +1,6 @@
 """Ridge regression whose inner folds, for every penalty, cost one decomposition."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,42 +23,66 @@ class Ridge:
 def solve_ridge(
     features: np.ndarray, targets: np.ndarray, row_weights: np.ndarray, folds: np.ndarray
 ) -> Ridge:
-    """Fit (n, outputs) `targets` with the penalty of least pooled error on held-out folds.
+    """Fit (n, outputs) `targets` with the penalty of least pooled error on held-out folds."""
+    path = ridge_path(features, targets, row_weights, folds, _PENALTIES)
+    return min(path, key=lambda ridge: (row_weights @ np.square(ridge.held_out - targets)).sum())
+
+
+def ridge_path(
+    features: np.ndarray,
+    targets: np.ndarray,
+    row_weights: np.ndarray,
+    folds: np.ndarray,
+    penalties: Iterable[float],
+) -> list[Ridge]:
+    """Fit a ridge regression for each penalty.
 
     With H the hat matrix and e the residuals of the full fit, the residuals of a fold F in the
     fit without it are (I - H[F, F])^-1 e[F].
+
+    Args:
+        features: A row for each target, and after them any number of differences between rows,
+            which the fit should map to 0. The decomposition has the precision of their dtype.
+        targets: (n, outputs).
+        row_weights: Of every row of `features`.
+        folds: Of every row of `features`.
+        penalties: Relative to the mean squared length of the n centred rows.
     """
-    shares = row_weights / row_weights.sum()
-    root = np.sqrt(row_weights / row_weights.mean())[:, None]
-    feature_mean, target_mean = (shares @ features).astype(features.dtype), shares @ targets
-    x, y = (features - feature_mean) * root.astype(features.dtype), (targets - target_mean) * root
+    n, dtype = len(targets), features.dtype
+    shares = row_weights[:n] / row_weights[:n].sum()
+    root = np.sqrt(row_weights / row_weights[:n].mean())[:, None]
+    feature_mean, target_mean = shares.astype(dtype) @ features[:n], shares @ targets
+    x, y = features.copy(), np.zeros((len(features), targets.shape[1]), dtype)
+    x[:n] -= feature_mean
+    x *= root.astype(dtype)
+    y[:n] = (targets - target_mean) * root[:n]
+    unit = max(float(np.einsum("ij,ij->i", x[:n], x[:n]).mean()), 1e-12)
     variances, basis = _left_singular(x)
-    unit = max(variances.sum() / len(x), 1e-12)
     projected = basis.T @ y
+    # The intercept has no penalty, and drops out of a difference.
+    intercept = np.pad(np.sqrt(shares), (0, len(x) - n))
     members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    parts = [basis[rows] for rows in members]
 
-    def held_out_residuals(penalty: float) -> np.ndarray:
-        kept = variances / (variances + penalty * unit)
+    def solve(penalty: float) -> Ridge:
+        damped = variances + dtype.type(penalty * unit)
+        kept = variances / damped
         residuals = y - basis @ (kept[:, None] * projected)
-        for rows in members:
-            part = basis[rows] * np.sqrt(kept)
-            # The second term is the intercept's, which has no penalty.
-            hat = part @ part.T + root[rows] @ root[rows].T / len(x)
+        for rows, part in zip(members, parts, strict=True):
+            shrunk = part * np.sqrt(kept)
+            hat = shrunk @ shrunk.T + np.outer(intercept[rows], intercept[rows])
             residuals[rows] = np.linalg.solve(np.eye(len(rows)) - hat, residuals[rows])
-        return residuals
+        weight = ((basis @ (projected / damped[:, None])).T @ x).astype(float)
+        held_out = targets - residuals[:n] / root[:n]
+        return Ridge(weight, target_mean - weight @ feature_mean, float(penalty), held_out)
 
-    tried = {penalty: held_out_residuals(penalty) for penalty in _PENALTIES}
-    penalty = min(tried, key=lambda penalty: np.square(tried[penalty]).sum())
-    dual = basis @ (projected / (variances + penalty * unit)[:, None])
-    weight = (dual.T.astype(x.dtype) @ x).astype(float)
-    held_out = targets - tried[penalty] / root
-    return Ridge(weight, target_mean - weight @ feature_mean, float(penalty), held_out)
+    return [solve(penalty) for penalty in penalties]
 
 
 def _left_singular(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return squared singular values and left singular vectors, from the smaller Gram matrix."""
     wide = x.shape[0] <= x.shape[1]
-    gram = (x @ x.T if wide else x.T @ x).astype(float)
+    gram = x @ x.T if wide else x.T @ x
     variances, vectors = eigh(gram, overwrite_a=True, check_finite=False, driver="evd")
     kept = variances > variances[-1] * np.finfo(x.dtype).eps
     variances, vectors = variances[kept], vectors[:, kept]
