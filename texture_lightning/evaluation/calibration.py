@@ -69,11 +69,20 @@ def centred_ranks(n_classes: int) -> np.ndarray:
 
 
 def prediction_margin(errors: np.ndarray, groups: np.ndarray) -> float:
-    """Return half the width of a 95% prediction interval, wider when groups are few."""
-    n_groups = len(np.unique(groups))
-    if n_groups < 2:
+    """Return half the width of a 95% prediction interval, from held-out errors.
+
+    It is their root mean square times Student's t. The degrees of freedom are Satterthwaite's,
+    from how much the mean square moves as each group is left out: few if whole groups err
+    together, and more if each row errs on its own.
+    """
+    members = np.unique(groups, return_inverse=True)[1]
+    counts, sums = np.bincount(members), np.bincount(members, np.square(errors))
+    if len(counts) < 2:
         return np.nan
-    return student(n_groups - 1) * float(np.sqrt(np.square(errors).mean()))
+    mean_square = sums.sum() / len(errors)
+    variance = (len(counts) - 1) * ((sums.sum() - sums) / (len(errors) - counts)).var()
+    freedom = 2 * mean_square**2 / variance if variance else np.inf
+    return student(round(np.clip(freedom, len(counts) - 1, len(errors) - 1))) * mean_square**0.5
 
 
 class Familiarity(NamedTuple):

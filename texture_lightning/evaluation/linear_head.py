@@ -203,7 +203,9 @@ def _calibrated(
         return weight, bias, prediction_margin(held_out[:, 0] - targets, groups)
     # Squared error would favour timid scores, whose size calibration corrects anyway.
     scores = [ridge.held_out[:, :n_classes] for ridge in path]
-    losses = np.average([log_loss(s * logit_scale(s, targets), targets) for s in scores], 1, weights)
+    losses = np.average(
+        [log_loss(s * logit_scale(s, targets), targets) for s in scores], 1, weights
+    )
     weight, bias, held_out = _blend(path, list(range(n_classes)), losses, groups)
     if not ordered:
         factor = logit_scale(held_out, targets)
