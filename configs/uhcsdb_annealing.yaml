@@ -1,4 +1,4 @@
-# Annealing time of ultrahigh carbon steel, as four classes, with the recommended model.
+# Annealing time of ultrahigh carbon steel, as four ordered classes, with the recommended model.
 data:
   class_path: texture_lightning.datamodules.UHCSDB
   init_args:

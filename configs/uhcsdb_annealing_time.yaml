@@ -5,5 +5,3 @@ data:
     root: data/uhcsdb
     task: annealing_time
     log_target: true
-    resample_to: 0.2  # the carbides' size is the signal, so all images need one scale
-    tile_size: auto

@@ -105,9 +105,12 @@ class TextureModule(LightningModule):
         self._fitted = checkpoint.entries.get("fitted", True)
         return self
 
-    def forward(self, tiles: Tensor) -> Tensor:
-        """Map (n, height, width, channels) grey levels to calibrated logits or numbers."""
-        return self.method(tiles)
+    def forward(self, tiles: Tensor, pixel_sizes: Tensor | None = None) -> Tensor:
+        """Map (n, height, width, channels) grey levels to calibrated logits or numbers.
+
+        `pixel_sizes` are the tiles' (n,) micrometres a pixel, NaN where unknown.
+        """
+        return self.method(tiles, pixel_sizes)
 
     def setup(self, stage: str) -> None:
         trainer: Any = self.trainer
@@ -213,6 +216,8 @@ class TextureModule(LightningModule):
         self._evaluate("test")
 
     def predict_step(self, batch: Any, batch_idx: int, dataloader_idx: int = 0) -> Tensor:
+        if isinstance(batch, Batch):
+            return self(batch.tiles, batch.pixel_sizes)
         return self(batch if isinstance(batch, Tensor) else batch[0])
 
     def _get_ready(self) -> None:
@@ -246,7 +251,7 @@ class TextureModule(LightningModule):
         fitting = self.trainer.state.fn == "fit"
         if hasattr(method, "loss"):
             targets = torch.tensor(data.targets[ids], device=self.device)
-            self._log_scores(part, method.raw(features), targets)
+            self._log_scores(part, method.raw(features, data.images.table.iloc[ids]), targets)
         if fitting and not method.closed_form:
             self.card.calibrated_on = data.split.val_level
             method.calibrate(features, data.images.table.iloc[ids], data.split.val_level)

@@ -130,7 +130,7 @@ class Predictor:
         if len(manifest):
             features = self.method.embed(images, images.ids)
             tiles = self.method.outputs(features, images, images.ids)
-            outputs = Outputs(average_tiles(tiles.values, images.table), tiles.logits, tiles.margin)
+            outputs = tiles.by_micrograph(images.table)
             unfamiliar = self.method.novelty.unfamiliar(average_tiles(features, images.table))
             if draw:
                 draw(images, tiles)

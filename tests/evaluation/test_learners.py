@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.confounders import find_confounders
 from texture_lightning.evaluation.lda import fit_lda, lda_leave_one_out, lda_log_odds
-from texture_lightning.evaluation.ridge import solve_ridge
+from texture_lightning.evaluation.ridge import ridge_path
 
 CLASSES = Task(("c0", "c1", "c2"))
 
@@ -18,7 +18,7 @@ def test_ridge_matches_refitting_without_each_fold(width):
     rng = np.random.default_rng(width)
     x, weights, folds = rng.normal(size=(40, width)), rng.uniform(1, 3, 40), np.arange(40) % 5
     y, weights = x[:, :2] + rng.normal(size=(40, 2)), weights / weights.mean()
-    solved = solve_ridge(x, y, weights, folds)
+    (solved,) = ridge_path(x, y, weights, folds, [0.3])
     alpha = solved.penalty * (weights @ np.square(x - weights @ x / 40)).sum() / 40
     whole = Ridge(alpha).fit(x, y, weights)
     np.testing.assert_allclose(x @ solved.weight.T + solved.bias, whole.predict(x), atol=1e-8)

@@ -59,5 +59,5 @@ def test_prediction_intervals_cover_new_specimens():
 
 def test_too_many_tiles_are_averaged_within_their_micrographs(monkeypatch):
     monkeypatch.setattr(network, "_MAX_ROWS", 6)
-    rows = head_rows(tile_table([("x", "")] * 3, tiles=4))
+    rows = head_rows(tile_table([("x", "")] * 3, tiles=4), "micrograph")
     assert list(rows) == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]

@@ -25,7 +25,9 @@ ODD_NAME = "=1+1 <img src=x onerror=alert(1)> $\\bad$"
 
 def arguments(root, out, methods=METHODS):
     config = out.with_suffix(".yaml")
-    config.write_text(yaml.safe_dump({"methods": methods, "folds": 2}, sort_keys=False))
+    config.write_text(
+        yaml.safe_dump({"methods": methods, "folds": 2, "robustness": 4}, sort_keys=False)
+    )
     return "compare", "--config", config, "--data.root", root, "--data.tile_size", 64, "--out", out
 
 
@@ -201,7 +203,9 @@ def test_a_faulty_method_is_refused_before_any_work(folder, tmp_path, capsys, me
 def test_any_row_can_be_saved_tested_and_used(folder, tmp_path, row):
     data = {"root": folder, "tile_size": 64, "split_by": "micrograph", "find_overlaps": False}
     methods = {"mine": row, "majority": {"classifier": "majority"}}
-    done = tl.compare(data, tmp_path / "out", methods, final="mine", folds=2, repeats=1)
+    done = tl.compare(
+        data, tmp_path / "out", methods, final="mine", folds=2, repeats=1, robustness=2
+    )
     new = write_folder(tmp_path / "new", specimens=0, images=3, size=(64, 128), seed=9)
     tested = tl.test(str(done.checkpoint), new).predictions.query("tile.isna()")
     predicted = tl.Predictor(done.checkpoint).predict(new)
@@ -216,7 +220,7 @@ def test_the_recommended_model_is_saved_and_reported_unless_another_is_clearly_a
 ):
     lbp, data = METHODS["lbp"], {"root": folder, "split_by": "specimen"}
     for recommended, saved in ((lbp, "recommended"), ({"classifier": "majority"}, "other")):
-        done = tl.compare(data, tmp_path, {"other": lbp, "recommended": recommended})
+        done = tl.compare(data, tmp_path, {"other": lbp, "recommended": recommended}, robustness=0)
         assert (done.comparison.best, done.comparison.saved) == ("other", saved)
         assert f"Each class, by {saved}" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -232,7 +236,10 @@ def test_cached_folds_follow_the_seed_of_a_dictionary(folder, tmp_path, monkeypa
     def probabilities(seed):
         data = {"root": folder, "split_by": "specimen", "seed": seed}
         done = tl.compare(
-            data, tmp_path, {"textons": {"descriptor": "textons", "classifier": "lda"}}
+            data,
+            tmp_path,
+            {"textons": {"descriptor": "textons", "classifier": "lda"}},
+            robustness=0,
         )
         return done.comparison.runs["textons"].sample_features
 

@@ -32,7 +32,13 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
     preparation["reading"] = {"data_bar": preparation.pop("data_bar"), "format_1": True}
     side = input_shape(settings["model"]["backbone"], (preparation["tile_size"],) * 2)[0]
     padded = {"input_size": side} if side != preparation["tile_size"] else {}
-    settings["model"] = {**settings["model"], **padded, "depth": None, "quantize": False}
+    settings["model"] = {
+        **settings["model"],
+        **padded,
+        "depth": None,
+        "quantize": False,
+        "degraded_views": False,
+    }
     preparation["marks"] = False
     options = data.get("init_args", {}) | {"marks": False}
     if data.get("class_path", "").endswith((".Folder", ".Ti6Al4V")):
@@ -68,6 +74,7 @@ def migrate_state(old: dict[str, Any], method: Any) -> dict[str, Any]:
     )
     encoder = migrate_encoder_state(encoder, method.encoder)
     return {
+        **method.head.state_dict(prefix="head."),  # it has no map for known pixel sizes
         **{f"encoder.{key}": value for key, value in encoder.items()},
         **{f"head.{key}": value for key, value in head.items() if not key.startswith("familiar")},
         "novelty._extra_state": {name: head[key] for name, key in _NOVELTY.items()},

@@ -59,6 +59,7 @@ _FIXED_DATA_OPTIONS = (
     "seed",
     "find_overlaps",
     "log_target",
+    "ordered",
     "data_bar",
     "channel",
     "resample_to",

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from texture_lightning.console import log
 from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.data.degradation import change_imaging
 from texture_lightning.data.io.boxes import bounding_box
 from texture_lightning.data.io.reader import to_grey
 from texture_lightning.data.io.stacks import join_stacks
@@ -32,10 +33,11 @@ class ImageSet:
     """Micrographs under one `Preparation`, with or without labels, cut into tiles on demand.
 
     Attributes:
-        manifest: One row a micrograph, with what reading it showed.
+        manifest: One row a micrograph, with what reading it showed. An optional `tile_step`
+            keeps every so many of its tiles, and a `change` names one of `IMAGING_CHANGES`.
         table: One row a tile, indexed by tile id: `micrograph` (its manifest row), `tile` (its
             number within that), `top` and `left` in the prepared image, `valid` (the share of it
-            that shows the specimen), and the manifest's `path`, `target`, `specimen` and `field`.
+            that shows the specimen), its `pixel_size`, and the manifest's `path`, `target`, `specimen` and `field`.
         shapes: Each prepared image's (height, width).
         failed: The listed rows that couldn't be read, with the cause in `error`.
     """
@@ -49,7 +51,7 @@ class ImageSet:
         self.preparation, self.cache = preparation, cache or Cache()
         self._rows = self.manifest.to_dict("records")
         self.shapes = _scaled_shapes(self.manifest, preparation)
-        layouts = [self._layout(micrograph) for micrograph in range(len(self._rows))]
+        layouts = [self._layout(n)[:: row.get("tile_step", 1)] for n, row in enumerate(self._rows)]
         self._corners = [layout[:, :2].astype(int).tolist() for layout in layouts]
         places = [
             (micrograph, tile, *corner)
@@ -60,6 +62,8 @@ class ImageSet:
         shared = self.manifest.filter(["path", "target", "specimen", "field"])
         self.table = shared.iloc[self._places[:, 0]].reset_index(drop=True)
         self.table[["micrograph", "tile", "top", "left"]] = self._places
+        sizes = self.manifest["pixel_size"].to_numpy()[self._places[:, 0]]
+        self.table["pixel_size"] = preparation.resample_to or sizes
         self.table["valid"] = np.concatenate([np.empty(0), *(layout[:, 2] for layout in layouts)])
 
     @classmethod
@@ -131,8 +135,15 @@ class ImageSet:
 
     def key(self, micrograph: int) -> str:
         """Return a cache key that changes whenever a micrograph's tiles would."""
-        digest = self._rows[micrograph]["digest"]
-        return content_key(digest, self.shapes[micrograph], self.preparation)
+        row = self._rows[micrograph]
+        variant = row.get("tile_step", 1), row.get("change", "")
+        return content_key(row["digest"], self.shapes[micrograph], self.preparation, variant)
+
+    def ids_of(self, tiles: pd.DataFrame) -> np.ndarray:
+        """Return the ids of the tiles that have these rows' `micrograph`, `top` and `left`."""
+        place = ["micrograph", "top", "left"]
+        own, asked = (pd.MultiIndex.from_frame(table[place]) for table in (self.table, tiles))
+        return own.get_indexer(asked)
 
     def count(self, micrograph: int) -> int:
         """Return how many tiles a micrograph has."""
@@ -151,6 +162,9 @@ class ImageSet:
     def image(self, micrograph: int) -> np.ndarray:
         """Return a whole micrograph at the tiles' scale, filled in where it isn't valid."""
         row, preparation = self._rows[micrograph], self.preparation
+        if change := row.get("change"):
+            changed = change_imaging(self._decoded(micrograph), change)
+            return preparation.image(changed, row["pixel_size"])
         if preparation.resample_to is None and (preparation.colour or not row["colour"]):
             return self._decoded(micrograph)
         return self.cache.fetch(

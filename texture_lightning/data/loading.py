@@ -15,12 +15,13 @@ UNAUGMENTED = -1
 
 
 class Batch(NamedTuple):
-    """Tiles as (n, height, width, channels) bytes, with encoded targets, tile ids and views."""
+    """Tiles as (n, height, width, channels) bytes, with targets, ids, views and pixel sizes."""
 
     tiles: torch.Tensor
     targets: torch.Tensor
     ids: torch.Tensor
     views: torch.Tensor
+    pixel_sizes: torch.Tensor
 
 
 class TileDataset(Dataset):
@@ -30,6 +31,7 @@ class TileDataset(Dataset):
         self, data: LabelledImages, part: Part, augmentation: Augmentation | None = None
     ) -> None:
         self.data, self.ids, self.augmentation = data, data.split.ids(part), augmentation
+        self._pixel_sizes = data.images.table["pixel_size"].to_numpy(np.float32)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,7 +45,8 @@ class TileDataset(Dataset):
         elif view != UNAUGMENTED:
             seed = np.random.SeedSequence([self.data.seed, tile_id, view]).generate_state(1)[0]
             tile = np.ascontiguousarray(self.augmentation(tile, int(seed)))
-        labels: Any = self.data.targets[tile_id], tile_id, view  # collating makes tensors of these
+        # Collating makes tensors of these.
+        labels: Any = self.data.targets[tile_id], tile_id, view, self._pixel_sizes[tile_id]
         return Batch(torch.from_numpy(tile), *labels)
 
 

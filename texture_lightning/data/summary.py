@@ -17,8 +17,11 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
         f"{manifest['field'].nunique()} separate fields of view: {len(images.table)} "
         f"{'colour' if preparation.colour else 'grey'} tiles of {side}x{side}."
     ]
+    if task.ordered:
+        lines.append("The classes are ordered, as listed.")
     if task.numeric:
-        lines.append(f"Target: a number, {_span(manifest['target'])}.")
+        scale = ", modelled by its logarithm" * task.log_target
+        lines.append(f"Target: a number, {_span(manifest['target'])}{scale}.")
     for name in task.class_names:
         own = manifest[manifest["target"] == name]
         specimens = f", {counted(_specimens(own), 'specimen')}" if _specimens(manifest) else ""

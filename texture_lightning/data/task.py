@@ -1,15 +1,20 @@
 """What is predicted: one of several classes, or a number."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from texture_lightning.data.manifest import class_names
+from texture_lightning.data.names import normalize_name, some_of
 from texture_lightning.errors import InputError
 
 # Scores and their intervals take memory with the square of this.
 MAX_CLASSES = 200
+_MIN_LOG_RATIO, _MIN_LOG_SKEW = 5, 0.5
+
+Order = str | list[str | int]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Task:
         non_negative: Whether it is never below 0, like a time or a hardness.
         name: What the user calls the target.
         unit: The number's unit.
+        ordered: Whether the classes are steps along a scale, in the order of `class_names`.
     """
 
     class_names: tuple[str, ...] = ()
@@ -29,9 +35,16 @@ class Task:
     non_negative: bool = False
     name: str = ""
     unit: str = ""
+    ordered: bool = False
 
     @classmethod
-    def of(cls, manifest: pd.DataFrame, log_target: bool, source: str) -> "Task":
+    def of(
+        cls,
+        manifest: pd.DataFrame,
+        log_target: bool | Literal["auto"],
+        source: str,
+        order: Order | None = None,
+    ) -> "Task":
         """Read the task off a manifest, refusing one with nothing to tell apart."""
         targets = manifest["target"]
         name, unit = (manifest.attrs.get(key) or "" for key in ("target_name", "target_unit"))
@@ -41,7 +54,7 @@ class Task:
                 " Add micrographs of another, so that there is something to tell apart."
             )
         if not pd.api.types.is_float_dtype(targets):
-            if log_target:
+            if log_target is True:
                 raise InputError(f"{source} has classes, not numbers. Drop --data.log_target.")
             if targets.nunique() > MAX_CLASSES:
                 raise InputError(
@@ -49,7 +62,14 @@ class Task:
                     "Merge some, or check that they aren't the names of specimens or files. For a "
                     "table of numbers, set --data.target_type number."
                 )
-            return cls(tuple(class_names(manifest)), name=name)
+            classes = class_names(manifest)
+            order = manifest.attrs.get("ordered") if order is None else order
+            classes = _in_order(classes, order, source) if order else classes
+            return cls(tuple(classes), name=name, ordered=bool(order))
+        if order:
+            raise InputError(f"{source} has numbers, not classes. Drop --data.ordered.")
+        if log_target == "auto":
+            log_target = wants_logarithm(targets.to_numpy())
         if log_target and (targets <= 0).any():
             path = manifest["path"][targets <= 0].iloc[0]
             raise InputError(
@@ -84,3 +104,28 @@ class Task:
         if self.log_target:
             return np.exp(encoded)
         return encoded.clip(0) if self.non_negative else encoded
+
+
+def wants_logarithm(targets: np.ndarray) -> bool:
+    """Tell whether numbers are positive, span a wide ratio, and have a skew that logs lessen.
+
+    Each value counts once, however many micrographs have it.
+    """
+    values = np.unique(targets)
+    if values[0] <= 0 or values[-1] < _MIN_LOG_RATIO * values[0]:
+        return False
+    from scipy.stats import skew  # it takes most of a second, which predict can save
+
+    return bool(skew(values) > max(_MIN_LOG_SKEW, abs(skew(np.log(values)))))
+
+
+def _in_order(classes: list[str], order: Order, source: str) -> list[str]:
+    listed = order.split(",") if isinstance(order, str) else order
+    known = {normalize_name(name): name for name in classes}
+    ordered = [known.get(normalize_name(str(name)), "") for name in listed]
+    if sorted(ordered) != sorted(classes):
+        raise InputError(
+            f"--data.ordered lists {some_of(listed)}, but {source} has the classes "
+            f"{some_of(classes)}. List each of them once, from first to last."
+        )
+    return ordered

@@ -23,7 +23,7 @@ from texture_lightning.data.loading import TileDataset, ViewSampler
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
-from texture_lightning.data.task import Task
+from texture_lightning.data.task import Order, Task
 from texture_lightning.data.tiling import MIN_TILE, Tiling
 from texture_lightning.datamodules.restoring import restore_data
 from texture_lightning.errors import InputError
@@ -42,7 +42,8 @@ class MicrographDataModule(LightningDataModule):
         test_share: The share of the data for testing.
         seed: Of the split and the augmentation; null follows seed_everything.
         find_overlaps: Keep views of one field on one side of the split. Exact copies always are.
-        log_target: Model the logarithm of a numeric target.
+        log_target: Model a number's logarithm; auto does if it is positive and skewed.
+        ordered: The classes from first to last, as in fine,medium,coarse, if they have an order.
         data_bar: auto finds and cuts the bar, none keeps every row, a number cuts that many.
         channel: The channel to use, counted from 1; null makes colour of up to three.
         marks: Find lettering, scale boxes and blank surrounds, and leave them out.
@@ -65,7 +66,8 @@ class MicrographDataModule(LightningDataModule):
     test_share: float = 0.2
     seed: int | None = None
     find_overlaps: bool = True
-    log_target: bool = False
+    log_target: bool | Literal["auto"] = "auto"
+    ordered: Order | None = None
     data_bar: DataBar = "auto"
     channel: int | None = None
     marks: bool = True
@@ -142,7 +144,7 @@ class MicrographDataModule(LightningDataModule):
     def tiles(self) -> tuple[ImageSet, Task]:
         """List, read and tile the micrographs, and say what was found."""
         listing = self.listing()
-        task = Task.of(listing, self.log_target, str(self.root or "The data"))
+        task = Task.of(listing, self.log_target, str(self.root or "The data"), self.ordered)
         reading = ReadOptions(self.data_bar, self.channel)
         # A cover's tiles overlap, so they can't go to different parts.
         tiling = "grid" if (self.split_by, self.tiling) == ("tile", "cover") else self.tiling

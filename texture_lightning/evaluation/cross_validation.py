@@ -37,7 +37,7 @@ class CrossValidation:
 
 
 def cross_validate(
-    name: str, method: Any, data: LabelledImages, folds: Sequence[Fold]
+    name: str, method: Any, data: LabelledImages, folds: Sequence[Fold], sample: bool = True
 ) -> CrossValidation:
     """Fit a `Method` to each fold's training tiles, and predict its test tiles.
 
@@ -46,6 +46,7 @@ def cross_validate(
         method: It is left fitted to some fold, or not at all.
         data: The images, task and seed. Its own split isn't used.
         folds: In one without test tiles, each tile is predicted from the others.
+        sample: Whether to keep some tiles' features, to draw.
     """
     images = data.images
     identity = content_key(
@@ -60,13 +61,13 @@ def cross_validate(
         own = replace(data, split=fold.split, seed=data.seed + fold.repeat)
         train, held, level = own.split.ids("train"), own.split.ids("test"), own.split.test_level
         # Features that were learned are shown for held-out tiles only.
-        drawn = held[:0] if records else images.ids if method.closed_form else held
+        drawn = held[:0] if records or not sample else images.ids if method.closed_form else held
         samples.append(drawn[spread_sample(len(drawn))])
         key = content_key(identity, train, held, level, own.seed, samples[-1])
         if (record := images.cache.get(key)) is None:
             images.cache.put(key, record := _run_fold(method, own, samples[-1]))
         records.append(done := np.array(record)[0])
-        outputs = Outputs(done["values"], bool(done["logits"]), float(done["margin"]))
+        outputs = Outputs(done["values"], bool(done["logits"]), done["margin"])
         ids, place = held if len(held) else train, (level, "test", fold.repeat, fold.number)
         tables.append(prediction_table(images.table, ids, outputs, data.task, name, *place))
     return CrossValidation(

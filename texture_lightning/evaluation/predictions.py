@@ -20,12 +20,18 @@ class Outputs:
     Args:
         values: (tiles, outputs) probabilities or logits, or numbers on the modelled scale.
         logits: Whether `values` are logits. A micrograph's are the mean of its tiles' either way.
-        margin: Half the width of a number's 95% prediction interval, on the modelled scale.
+        margin: Half the width of a number's 95% prediction interval, on the modelled scale; one
+            for all tiles, or one for each.
     """
 
     values: np.ndarray
     logits: bool = False
-    margin: float = np.nan
+    margin: float | np.ndarray = np.nan
+
+    def by_micrograph(self, tiles: pd.DataFrame) -> "Outputs":
+        """Return a row for each micrograph, given the table of the tiles that these are of."""
+        margins = np.broadcast_to(self.margin, len(tiles))[~tiles["micrograph"].duplicated()]
+        return Outputs(average_tiles(self.values, tiles), self.logits, margins)
 
 
 def to_predictions(outputs: Outputs, task: Task) -> pd.DataFrame:
@@ -59,26 +65,17 @@ def prediction_table(
     # Tiles of one field aren't independent, even when they are held out one by one.
     groups = groups_at(tiles, "specimen" if held_out == "specimen" else "micrograph")
     rows = tiles.iloc[ids].assign(group=groups[ids], id=ids).astype({"tile": "Int64"})
-    values = outputs.values
+    said = to_predictions(outputs, task)
     if held_out != "tile":
-        means = average_tiles(values, rows)
+        # The margin is measured on whole micrographs, and would be too narrow for a tile.
+        said = said.assign(low=np.nan, high=np.nan) if task.numeric else said
+        means = to_predictions(outputs.by_micrograph(rows), task)
         whole = rows.drop_duplicates("micrograph").assign(tile=pd.NA).astype({"tile": "Int64"})
-        rows, values = pd.concat([whole, rows]), np.concatenate([means, values])
+        rows, said = pd.concat([whole, rows]), pd.concat([means, said], ignore_index=True)
     rows = rows.reset_index(drop=True)
     run = {"method": method, "held_out": held_out, "split": split, "repeat": repeat, "fold": fold}
-    table = pd.concat(
-        [
-            pd.DataFrame(run, index=rows.index),
-            rows[["path", "tile", "specimen", "target"]],
-            to_predictions(Outputs(values, outputs.logits, outputs.margin), task),
-            rows[["group", "id"]],
-        ],
-        axis=1,
-    )
-    if task.numeric and held_out != "tile":
-        # The margin is measured on whole micrographs, and would be too narrow for a tile.
-        table.loc[table["tile"].notna(), ["low", "high"]] = np.nan
-    return table
+    labels = rows[["path", "tile", "specimen", "target"]]
+    return pd.concat([pd.DataFrame(run, rows.index), labels, said, rows[["group", "id"]]], axis=1)
 
 
 def headline_unit(held_out: str) -> Level:

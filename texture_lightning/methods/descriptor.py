@@ -23,6 +23,7 @@ from texture_lightning.descriptors.network import encoder_extractor
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.calibration import prediction_margin
 from texture_lightning.evaluation.lda import lda_leave_one_out
+from texture_lightning.evaluation.linear_head import feature_scale
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import best_precision
 from texture_lightning.methods.arrays import Arrays, is_array
@@ -33,7 +34,6 @@ from texture_lightning.methods.classifiers import (
     fit_classifier,
     out_of_bag,
 )
-from texture_lightning.methods.head import feature_scale
 from texture_lightning.networks.encoder import Encoder
 
 # A forest's time and memory grow faster than its accuracy beyond this many rows.
@@ -120,7 +120,7 @@ class DescriptorMethod(Method):
         said = apply_classifier(self.classifier, self.learned.values, features, self.task)
         return Outputs(said.values, said.logits, self.margin)
 
-    def forward(self, tiles: torch.Tensor) -> torch.Tensor:
+    def forward(self, tiles: torch.Tensor, pixel_sizes: torch.Tensor | None = None) -> torch.Tensor:
         """Map (n, height, width, channels) grey levels to the classifier's outputs."""
         listed = list(tiles.byte().cpu().numpy())
         rows = self._extractor().compute(listed)[0] if self.source else np.empty((len(tiles), 0))

@@ -18,12 +18,13 @@ from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import best_precision, inference_precision
 from texture_lightning.methods.base import Method
-from texture_lightning.methods.head import Head, class_weights
+from texture_lightning.methods.head import Head, assign, class_weights
 from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.methods.views import ViewSource
 from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.encoder import Encoder
 
-_MAX_ROWS = 3000
+_MAX_ROWS = 2000
 
 
 class NetworkMethod(Method):
@@ -46,6 +47,7 @@ class NetworkMethod(Method):
         encoder.fixed_statistics = settings.solve_head and not from_scratch
         self.register_buffer("class_weights", torch.ones(task.n_outputs), persistent=False)
         self._frozen_extractor: Extractor | None = None
+        self._views: ViewSource | None = None
         self.train()
 
     @property
@@ -62,22 +64,28 @@ class NetworkMethod(Method):
         self.to(device).precision = precision or fastest(device)
         self._frozen_extractor = None
 
-    def forward(self, tiles: Tensor) -> Tensor:
-        return self.head(self.encoder(tiles))
+    def forward(self, tiles: Tensor, pixel_sizes: Tensor | None = None) -> Tensor:
+        return self.head(self.encoder(tiles), pixel_sizes)
 
     def fit(self, data: LabelledImages, deploy: bool = True) -> Level | None:
         if not self.encoder.fixed_statistics:
             if self.task.numeric:
                 trained = data.train_targets
-                self.head.assign(target_centre=trained.mean(), target_scale=trained.std() or 1)
+                assign(self.head, target_centre=trained.mean(), target_scale=trained.std() or 1)
             return None
         ids = data.split.ids("train")
         tiles = data.images.table.iloc[ids]
-        runs = head_rows(tiles)
-        features = extract(data.images, self._extractor(), ids, runs)
-        rows = tiles.iloc[np.unique(runs, return_index=True)[1]]
+        level = data.split.test_level
+        runs, extractor = head_rows(tiles, level), self._extractor()
+        features = extract(data.images, extractor, ids, runs)
+        rows, views = tiles.iloc[np.unique(runs, return_index=True)[1]], None
+        if self.closed_form and self.settings.uses_views:
+            if self._views is None or self._views.images is not data.images:
+                self._views = ViewSource(data.images)
+            views = self._views.views(extractor, ids, runs)
+        unknown = deploy or bool(data.images.table["pixel_size"].isna().any())
         level = self.head.solve(
-            features, rows, data.split.test_level, self.settings.class_weighting
+            features, rows, level, self.settings.class_weighting, views, unknown
         )
         if deploy:
             self.novelty.fit(features, rows, level, self.head.scale.cpu().numpy())
@@ -85,22 +93,31 @@ class NetworkMethod(Method):
 
     def calibrate(self, features: np.ndarray, tiles: pd.DataFrame, level: Level) -> None:
         """After gradient steps, set confidence and familiarity anew from held-out tiles."""
-        self.head.calibrate(self.raw(features).cpu().numpy(), tiles, level)
+        self.head.calibrate(self.raw(features, tiles).cpu().numpy(), tiles, level)
         self.novelty.fit(features, tiles, level, self.head.scale.cpu().numpy())
 
     def embed(self, images: ImageSet, ids: np.ndarray) -> np.ndarray:
         return extract(images, self._extractor(), ids)
 
     @torch.no_grad()
-    def raw(self, features: np.ndarray) -> Tensor:
+    def raw(self, features: np.ndarray, tiles: pd.DataFrame) -> Tensor:
         """Return `head.raw` of tiles' features, a few at a time since standardising copies them."""
-        device = self.head.centre.device
-        chunks = (features[span] for span in spans(len(features), _MAX_ROWS))
-        return torch.cat([self.head.raw(torch.tensor(rows, device=device)) for rows in chunks])
+        device, inputs = (
+            self.head.centre.device,
+            (features, tiles["pixel_size"].to_numpy("float32")),
+        )
+        chunks = [
+            self.head.raw(*(torch.tensor(values[span], device=device) for values in inputs))
+            for span in spans(len(features), _MAX_ROWS)
+        ]
+        return torch.cat(chunks)
 
     def outputs(self, features: np.ndarray, images: ImageSet, ids: np.ndarray) -> Outputs:
-        values = self.head.calibrated(self.raw(features)).cpu().numpy()
-        return Outputs(values, not self.task.numeric, self.margin)
+        tiles = images.table.iloc[ids]
+        values = self.head.calibrated(self.raw(features, tiles)).cpu().numpy()
+        return Outputs(
+            values, not self.task.numeric, self.head.margins(tiles["pixel_size"].to_numpy())
+        )
 
     def prepare_steps(self, labels: np.ndarray, precision: str) -> None:
         """Get ready for a Trainer's batches, given the training tiles' encoded targets."""
@@ -129,12 +146,14 @@ class NetworkMethod(Method):
         return self._frozen_extractor
 
 
-def head_rows(tiles: pd.DataFrame) -> np.ndarray:
+def head_rows(tiles: pd.DataFrame, level: Level) -> np.ndarray:
     """Number the rows that a head is solved on: tiles, or runs of them where they are too many.
 
-    The head is linear, so a run's mean features give its mean output.
+    The head is linear, so a run's mean features give its mean output. For new specimens a row is a
+    whole micrograph, since what tells its tiles apart would only distract.
     """
     micrographs = tiles.groupby("micrograph")
     runs = max(1, _MAX_ROWS // micrographs.ngroups) if len(tiles) > _MAX_ROWS else len(tiles)
+    runs = 1 if level == "specimen" else runs
     run = micrographs.cumcount() * runs // micrographs["tile"].transform("size")
     return tiles.groupby(["micrograph", run]).ngroup().to_numpy()

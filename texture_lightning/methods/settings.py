@@ -30,7 +30,9 @@ class ModelSettings:
         freeze: all, partial (all but the last two blocks), none, or how many leading blocks.
         pooling: How the backbone's maps become one vector.
         depth: How many leading blocks to keep; null keeps all. auto stops the default model at 8.
-        quantize: Let a frozen transformer compute in 8-bit integers on a CPU, if no precision is set.
+        quantize: Run a frozen transformer in 8-bit integers on a CPU, if no precision is set.
+        degraded_views: Solve a frozen model's head with blurred, noisy and zoomed views too, and
+            with the pixel size. auto does so for the default model.
         solve_head: Solve the head in closed form before any training, and keep the BatchNorm
             statistics it was solved with. Otherwise it starts at random, as in the first paper.
         class_weighting: Whether each class counts the same, or each tile.
@@ -51,6 +53,7 @@ class ModelSettings:
     pooling: PoolingName = "multi-depth"
     depth: int | Literal["auto"] | None = "auto"
     quantize: bool = True
+    degraded_views: bool | Literal["auto"] = "auto"
     solve_head: bool = True
     class_weighting: ClassWeighting = "balanced"
     learning_rate: float | None = None
@@ -84,8 +87,16 @@ class ModelSettings:
         """How many blocks of the backbone are built; None for all."""
         if self.depth != "auto":
             return self.depth
-        chosen = self.backbone, self.freeze, self.pooling
-        return _DEFAULT_DEPTH if chosen == ("dinov2_small", "all", "multi-depth") else None
+        return _DEFAULT_DEPTH if self._is_default_model else None
+
+    @property
+    def uses_views(self) -> bool:
+        """Whether a closed-form head is solved with degraded views."""
+        return self._is_default_model if self.degraded_views == "auto" else self.degraded_views
+
+    @property
+    def _is_default_model(self) -> bool:
+        return (self.backbone, self.freeze, self.pooling) == ("dinov2_small", "all", "multi-depth")
 
     @property
     def is_network(self) -> bool:

@@ -17,7 +17,7 @@ from texture_lightning.evaluation.scores import headline_metric, headlines, pair
 RECOMMENDED = "recommended"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
     """Every method's predictions on one data set.
 
@@ -28,6 +28,7 @@ class Comparison:
         failures: Why the others didn't.
         notes: What a reader should know of the data.
         settings: The config that repeats it.
+        robustness: The saved method's score under each change of imaging, if that was tried.
     """
 
     images: ImageSet
@@ -36,6 +37,7 @@ class Comparison:
     failures: dict[str, str]
     notes: list[str]
     settings: dict[str, Any]
+    robustness: pd.DataFrame | None = None
 
     @cached_property
     def predictions(self) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import lightning
+import pandas as pd
 import torch
 from lightning.pytorch import Trainer
 
@@ -21,6 +22,7 @@ from texture_lightning.datamodules import MicrographDataModule
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.confounders import find_confounders
 from texture_lightning.evaluation.cross_validation import CrossValidation, cross_validate
+from texture_lightning.evaluation.robustness import score_changes
 from texture_lightning.evaluation.scores import headline_score
 from texture_lightning.files import write_yaml
 from texture_lightning.hardware import choose_device, named_precision
@@ -67,6 +69,7 @@ def compare(
     folds: int = 5,
     repeats: int = 2,
     train_per_class: int | None = None,
+    robustness: int = 100,
     seed_everything: int = 0,
     model: Section | None = None,
     trainer: Section | None = None,
@@ -85,6 +88,7 @@ def compare(
         folds: Folds in a repeat. Up to twelve specimens are left out one at a time instead.
         repeats: How often the folds are assigned anew.
         train_per_class: Train on only this many micrographs of each class.
+        robustness: Tiles on which the saved model meets each change of imaging; 0 skips that.
         seed_everything: Seeds the folds and every method.
         model: As for fit. Adds a row for this model.
         trainer: As for fit, for the methods that train. It always runs as one process.
@@ -114,10 +118,14 @@ def compare(
     runs, failures = _run_rows(rows, builders, plan, whole)
 
     settings = {"data": source.as_component(), "methods": rows, "final": final, "folds": folds}
-    settings |= {"repeats": repeats, "train_per_class": train_per_class}
+    settings |= {"repeats": repeats, "train_per_class": train_per_class, "robustness": robustness}
     settings |= {"seed_everything": seed_everything, "trainer": trainer}
     settings |= {"early_stopping": early_stopping}
     comparison = Comparison(images, task, runs, failures, _notes(rows, plan, whole), settings)
+    if robustness > 0:
+        saved = comparison.saved
+        table = _robustness(builders[saved](whole)[1], whole, plan, runs[saved], robustness)
+        comparison.robustness = table
     with output.writing() as folder:
         write_tables(comparison.predictions, comparison.results, folder)
         write_yaml(settings, folder / "config.yaml")
@@ -187,6 +195,15 @@ def _run_rows(
     if not runs:
         raise InputError(describe_failures(failures))
     return runs, failures
+
+
+def _robustness(
+    method: Method, whole: LabelledImages, plan: Plan, run: CrossValidation, max_tiles: int
+) -> pd.DataFrame:
+    level = run.predictions["held_out"].iloc[0]
+    # A network that trains is trained once more, and not for every fold.
+    folds = plan.folds_at([level]) if method.closed_form else [plan.half(level)]
+    return score_changes(method, whole, [fold for fold in folds if not fold.repeat], max_tiles)
 
 
 def _notes(rows: dict[str, Row], plan: Plan, whole: LabelledImages) -> list[str]:

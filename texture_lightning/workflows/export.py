@@ -29,8 +29,8 @@ class _Deployed(nn.Module):
         super().__init__()
         self.network, self.task = predictor.method, predictor.card.task
 
-    def forward(self, tiles: Tensor) -> tuple[Tensor, Tensor]:
-        values = self.network(tiles)
+    def forward(self, tiles: Tensor, pixel_size: Tensor) -> tuple[Tensor, Tensor]:
+        values = self.network(tiles, pixel_size.expand(tiles.shape[0]))
         return self._verdict(values), self._verdict(values.mean(dim=0))
 
     def _verdict(self, values: Tensor) -> Tensor:
@@ -54,6 +54,7 @@ def export(ckpt_path: str | Path, out: str | Path = "model.onnx") -> Path:
         raise InputError(f"--out is {out}. Name a .onnx file.")
     output = Output(out.parent, [out.name])
     import onnxruntime
+    from onnxscript import ir
     from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
     predictor = Predictor(ckpt_path, "cpu", "32-true")
@@ -66,25 +67,33 @@ def export(ckpt_path: str | Path, out: str | Path = "model.onnx") -> Path:
     side = card.preparation.tile_size or 0
     shape = 3, side, side, 3 if card.preparation.colour else 1
     tiles = torch.from_numpy(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
+    size = torch.tensor(card.pixel_sizes[:1] or [1.0])
     with _quiet_exporter():
         program = torch.onnx.export(
             model,
-            (tiles[:2].clone(),),
-            input_names=["tiles"],
+            (tiles[:2].clone(), size),
+            input_names=["tiles", "pixel_size"],
             output_names=["per_tile", "micrograph"],
-            dynamic_shapes=({0: torch.export.Dim("n")},),
+            dynamic_shapes=({0: torch.export.Dim("n")}, None),
             dynamo=True,
             verbose=False,
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # stack traces name this machine's folders
+    # An input that is also an initializer may be left out.
+    optional, unknown = program.model.graph.inputs[1], card.preparation.resample_to or np.nan
+    optional.const_value = ir.tensor(np.float32([unknown]), name=optional.name)
+    program.model.graph.register_initializer(optional)
     program.model.metadata_props.update(
         class_names=json.dumps(card.task.class_names),
         preparation=json.dumps(asdict(card.preparation)),
     )
     content = program.model_proto.SerializeToString()
-    exported = onnxruntime.InferenceSession(content).run(None, {"tiles": tiles.numpy()})[0]
-    if not np.allclose(exported, model(tiles)[0], _TOLERANCE, _TOLERANCE):
+    quiet = onnxruntime.SessionOptions()
+    quiet.log_severity_level = 3
+    inputs = {"tiles": tiles.numpy(), "pixel_size": size.numpy()}
+    exported = onnxruntime.InferenceSession(content, quiet).run(None, inputs)[0]
+    if not np.allclose(exported, model(tiles, size)[0], _TOLERANCE, _TOLERANCE):
         raise InputError(
             f"The ONNX form of {ckpt_path} disagrees with it, so nothing was written. "
             "Use predict, or train another backbone."

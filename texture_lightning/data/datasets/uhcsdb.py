@@ -118,6 +118,8 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
     )
     name, unit = _TARGET_NAMES_AND_UNITS[task]
     manifest.attrs.update(target_name=name, target_unit=unit)
+    if task == "annealing":
+        manifest.attrs["ordered"] = [c for c in _ANNEALING_CLASSES.values() if c in set(target)]
     record_source(manifest, "UHCSDB's sample_key", column="sample_key", specimen_names="shared")
     if missing := [file.name for file in files if not file.is_file()]:
         raise MissingFiles(f"{root / IMAGES} lacks {some_of(missing)}. {_FETCH_AGAIN}", manifest)

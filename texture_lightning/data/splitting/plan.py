@@ -86,6 +86,11 @@ class Plan:
             folds.append(Fold(repeat, 0, self.split(level, self.tiles, held)))
         return folds
 
+    def half(self, level: Level) -> Fold:
+        """Return one fold that tests on about half the groups."""
+        pool = usable_at(self.tiles, level)
+        return Fold(0, 0, self.split(level, pool, hold_out(pool, level, 0.5, self._rng(0))))
+
     def everything(self) -> Split:
         """Return the split that trains on all tiles that the strictest level can use."""
         pool = usable_at(self.tiles, self.levels[0])
