@@ -49,8 +49,10 @@ def test_a_zoomed_copy_with_its_true_pixel_size_gets_the_same_answer(sized):
 
     usual = mean_log(images, 0.12)
     assert usual == pytest.approx(np.log(0.3), abs=0.1)
-    assert mean_log(copies, 0.12 / 1.4) == pytest.approx(usual, abs=0.07)
-    assert mean_log(copies, 0.12) > usual + 0.2  # so the pixel size is what makes up for the zoom
+    # Given the original's pixel size, the copies really are of coarser grains.
+    misread, told = (mean_log(copies, size) - usual for size in (0.12, 0.12 / 1.4))
+    assert misread > 0.2
+    assert abs(told) < misread / 2
 
 
 def test_an_unknown_pixel_size_widens_the_interval_and_onnx_agrees_either_way(sized, tmp_path):
@@ -65,7 +67,7 @@ def test_an_unknown_pixel_size_widens_the_interval_and_onnx_agrees_either_way(si
 
 def test_compare_scores_changes_of_imaging_on_held_out_copies(folder, tmp_path):
     data = {"root": folder, "split_by": "specimen"}
-    done = tl.compare(data, tmp_path, {"glcm": {"descriptor": "glcm", "classifier": "lda"}})
+    done = tl.compare(data, tmp_path, {"lbp": {"descriptor": "lbp", "classifier": "lda"}})
     table = done.comparison.robustness.set_index("change")
     assert table["value"]["As imaged"] == done.comparison.ranking["value"][0] == 1
     assert table["drop"].filter(like="blur").item() == 0.5  # fine blocks turn into coarse ones

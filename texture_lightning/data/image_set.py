@@ -37,7 +37,8 @@ class ImageSet:
             keeps every so many of its tiles, and a `change` names one of `IMAGING_CHANGES`.
         table: One row a tile, indexed by tile id: `micrograph` (its manifest row), `tile` (its
             number within that), `top` and `left` in the prepared image, `valid` (the share of it
-            that shows the specimen), its `pixel_size`, and the manifest's `path`, `target`, `specimen` and `field`.
+            that shows the specimen), `pixel_size`, and the manifest's `path`, `target`, `specimen`
+            and `field`.
         shapes: Each prepared image's (height, width).
         failed: The listed rows that couldn't be read, with the cause in `error`.
     """

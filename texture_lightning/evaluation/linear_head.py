@@ -88,7 +88,7 @@ class SizeRange(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearHead:
-    """The map from features and pixel sizes to calibrated logits, or to a number on the modelled scale.
+    """The map from features and pixel sizes to calibrated logits, or to a modelled number.
 
     Attributes:
         centre: (width,) feature means.
