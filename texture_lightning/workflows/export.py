@@ -82,7 +82,7 @@ def export(ckpt_path: str | Path, out: str | Path = "model.onnx") -> Path:
     ClearMetadataAndDocStringPass()(program.model)  # stack traces name this machine's folders
     # An input that is also an initializer may be left out.
     optional, unknown = program.model.graph.inputs[1], card.preparation.resample_to or np.nan
-    optional.const_value = ir.tensor(np.float32([unknown]), name=optional.name)
+    optional.const_value = ir.tensor(np.array([unknown], np.float32), name=optional.name)
     program.model.graph.register_initializer(optional)
     program.model.metadata_props.update(
         class_names=json.dumps(card.task.class_names),
