@@ -15,8 +15,8 @@ MAX_ZOOM = 1.5
 _MAX_BLUR = 2
 # Defocus blurs both ways, and a fast scan along one axis only. OpenCV fills in a kernel side of 0.
 _BLUR_SHAPES = (0, 0), (0, 1), (1, 0)
-_MAX_NOISE = 14
-_MAX_GAMMA = 1.4
+MAX_NOISE = 14
+MAX_GAMMA = 1.4
 _MAX_CONTRAST = 1.4
 
 
@@ -33,13 +33,13 @@ def training_view(tile: np.ndarray, seed: int = 0, max_zoom: float = MAX_ZOOM) -
     The view shows only the tile's own pixels, so it can't leak a neighbour that is held out.
     """
     rng = _generator(tile, seed)
-    zoom, gamma, contrast = np.power([max_zoom, _MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 3))
+    zoom, gamma, contrast = np.power([max_zoom, MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 3))
     view = zoomed(_turned(tile, rng), zoom).astype(np.float32)
-    view = _gamma(_blur(view, rng.uniform(0, _MAX_BLUR), _BLUR_SHAPES[rng.integers(3)]), gamma)
+    view = with_gamma(blurred(view, rng.uniform(0, _MAX_BLUR), _BLUR_SHAPES[rng.integers(3)]), gamma)
     # Half the views get no noise, which would hide that blur takes away an image's own.
-    noise = max(0, rng.uniform(-_MAX_NOISE, _MAX_NOISE))
-    view = _noise(_contrast(view, contrast), noise, rng)
-    return View(_to_bytes(view).reshape(tile.shape), float(zoom))
+    noise = max(0, rng.uniform(-MAX_NOISE, MAX_NOISE))
+    view = with_noise(with_contrast(view, contrast), noise, rng)
+    return View(to_bytes(view).reshape(tile.shape), float(zoom))
 
 
 def zoomed(image: np.ndarray, zoom: float) -> np.ndarray:
@@ -58,14 +58,14 @@ def zoomed(image: np.ndarray, zoom: float) -> np.ndarray:
 def change_imaging(image: np.ndarray, name: str, seed: int = 0) -> np.ndarray:
     """Apply the change that `IMAGING_CHANGES` has under `name` to a whole micrograph."""
     changed = IMAGING_CHANGES[name].apply(image.astype(np.float32), _generator(image, seed))
-    return _to_bytes(changed).reshape(image.shape)
+    return to_bytes(changed).reshape(image.shape)
 
 
 def _generator(image: np.ndarray, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(image.tobytes())])
 
 
-def _to_bytes(image: np.ndarray) -> np.ndarray:
+def to_bytes(image: np.ndarray) -> np.ndarray:
     return image.round().clip(0, 255).astype(np.uint8)
 
 
@@ -76,15 +76,15 @@ def _turned(tile: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.ascontiguousarray(tile.swapaxes(0, 1) if transpose and square else tile)
 
 
-def _blur(image: np.ndarray, sigma: float, shape: tuple[int, int] = (0, 0)) -> np.ndarray:
+def blurred(image: np.ndarray, sigma: float, shape: tuple[int, int] = (0, 0)) -> np.ndarray:
     return cv2.GaussianBlur(image, shape, sigma)
 
 
-def _gamma(image: np.ndarray, gamma: float) -> np.ndarray:
+def with_gamma(image: np.ndarray, gamma: float) -> np.ndarray:
     return 255 * (image / 255) ** np.float32(gamma)
 
 
-def _contrast(image: np.ndarray, factor: float) -> np.ndarray:
+def with_contrast(image: np.ndarray, factor: float) -> np.ndarray:
     mean = image.mean()
     return mean + np.float32(factor) * (image - mean)
 
@@ -94,7 +94,7 @@ def _add_to_channels(image: np.ndarray, plane: np.ndarray) -> np.ndarray:
     return np.atleast_3d(image) + plane[..., None]
 
 
-def _noise(image: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
+def with_noise(image: np.ndarray, sigma: float, rng: np.random.Generator) -> np.ndarray:
     return _add_to_channels(image, sigma * rng.standard_normal(image.shape[:2], np.float32))
 
 
@@ -104,7 +104,7 @@ def _scan_lines(image: np.ndarray, sigma: float, rng: np.random.Generator) -> np
 
 def _jpeg(image: np.ndarray, quality: int) -> np.ndarray:
     # OpenCV takes colour as BGR, and the order decides what counts as luminance.
-    pixels = np.atleast_3d(_to_bytes(image))[..., ::-1]
+    pixels = np.atleast_3d(to_bytes(image))[..., ::-1]
     encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
     return np.atleast_3d(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED)))[..., ::-1]
 
@@ -127,13 +127,13 @@ class ImagingChange(NamedTuple):
 
 IMAGING_CHANGES = {
     "blur": ImagingChange(
-        "Gaussian blur, sigma 1.5 pixels", True, lambda image, _: _blur(image, 1.5)
+        "Gaussian blur, sigma 1.5 pixels", True, lambda image, _: blurred(image, 1.5)
     ),
     "noise": ImagingChange(
-        "Gaussian noise, sigma 10 grey levels", True, lambda image, rng: _noise(image, 10, rng)
+        "Gaussian noise, sigma 10 grey levels", True, lambda image, rng: with_noise(image, 10, rng)
     ),
     "low_contrast": ImagingChange(
-        "Contrast lowered to 60%", True, lambda image, _: _contrast(image, 0.6)
+        "Contrast lowered to 60%", True, lambda image, _: with_contrast(image, 0.6)
     ),
     "smear": ImagingChange(
         "Smeared over 5 pixels along the rows", True, lambda image, _: cv2.blur(image, (5, 1))

@@ -12,6 +12,7 @@ from texture_lightning.data import degradation
 UNLABELLED, EXCLUDED = -1, -2
 # Wider than for whole tiles: a head that reads single pixels would otherwise learn their grey.
 _MAX_CONTRAST, _MAX_BRIGHTNESS = 2, 25
+_MAX_BLUR = 1.6
 
 
 def labelled_views(
@@ -24,8 +25,7 @@ def labelled_views(
     """
     row_counts, mask = (mask >= 0).sum(1), mask.astype(np.int16)
     for is_degraded in itertools.cycle(rng.permutation([False, True])):
-        row = rng.choice(len(mask), p=row_counts / row_counts.sum())
-        column = rng.choice(np.flatnonzero(mask[row] >= 0))
+        row, column = _labelled_pixel(mask, row_counts, rng)
         zoom, angle = degradation.MAX_ZOOM ** rng.uniform(-1, 1), rng.uniform(0, 2 * np.pi)
         cos, sin = np.cos(angle), np.sin(angle)
         turn = zoom * np.array([[cos, -sin], [sin, cos]]) * [1, rng.choice([-1, 1])]
@@ -41,10 +41,34 @@ def labelled_views(
         yield _degraded(pixels, rng) if is_degraded else pixels, labels
 
 
+def labelled_window(
+    image: np.ndarray, mask: np.ndarray, side: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return an unchanged window around a random labelled pixel, and the labels that lie in it."""
+    pixel = np.array(_labelled_pixel(mask, (mask >= 0).sum(1), rng))
+    top, left = np.minimum(pixel - rng.integers(side, size=2), np.array(mask.shape) - side).clip(0)
+    place = np.s_[top : top + side, left : left + side]
+    return mirrored_to(image[place], side), mask[place]
+
+
+def mirrored_to(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Return a (side, side, channels) window, mirroring pixels that don't fill it."""
+    pixels = np.atleast_3d(pixels)
+    missing = [(0, side - length) for length in pixels.shape[:2]]
+    return np.pad(pixels, [*missing, (0, 0)], mode="symmetric")
+
+
+def _labelled_pixel(
+    mask: np.ndarray, row_counts: np.ndarray, rng: np.random.Generator
+) -> tuple[int, int]:
+    row = rng.choice(len(mask), p=row_counts / row_counts.sum())
+    return row, rng.choice(np.flatnonzero(mask[row] >= 0))
+
+
 def _degraded(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    gamma, contrast = np.power([degradation._MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 2))
-    view = degradation._blur(pixels.astype(np.float32), rng.uniform(0, degradation._MAX_BLUR))
-    view = degradation._contrast(degradation._gamma(view, gamma), contrast)
+    gamma, contrast = np.power([degradation.MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 2))
+    view = degradation.blurred(pixels.astype(np.float32), rng.uniform(0, _MAX_BLUR))
+    view = degradation.with_contrast(degradation.with_gamma(view, gamma), contrast)
     view += rng.uniform(-_MAX_BRIGHTNESS, _MAX_BRIGHTNESS)
-    view = degradation._noise(view, rng.uniform(0, degradation._MAX_NOISE), rng)
-    return degradation._to_bytes(view)
+    view = degradation.with_noise(view, rng.uniform(0, degradation.MAX_NOISE), rng)
+    return degradation.to_bytes(view)

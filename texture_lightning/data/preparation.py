@@ -29,6 +29,7 @@ class Preparation:
         marks: Whether marks and blank surrounds are found and left out.
         shared_marks: Where the training images had marks in common. Every image loses these boxes,
             given as left, top, right and bottom in shares of its width and height.
+        window: The side of the windows that a model of masks slides over each whole image.
     """
 
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -39,6 +40,7 @@ class Preparation:
     equalize: bool = False
     marks: bool = True
     shared_marks: RelativeBoxes = ()
+    window: int | None = None
 
     @property
     def masking(self) -> Masking:

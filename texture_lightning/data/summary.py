@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from texture_lightning.data.splitting.groups import by_class
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.names import counted, some_of
@@ -11,19 +12,21 @@ from texture_lightning.data.task import Task
 def describe_tiles(images: ImageSet, task: Task) -> list[str]:
     """Tell of the classes, specimens, sizes, scales, bars, marks and tiles."""
     manifest, preparation = images.manifest, images.preparation
-    side = preparation.tile_size or 0
+    side, kind = preparation.tile_size or 0, "colour" if preparation.colour else "grey"
+    tiles = f"{len(images.table)} {kind} tiles of {side}x{side}"
     lines = [
         f"Found {len(manifest)} micrographs of {_specimens(manifest) or 'unknown'} specimens, in "
-        f"{manifest['field'].nunique()} separate fields of view: {len(images.table)} "
-        f"{'colour' if preparation.colour else 'grey'} tiles of {side}x{side}."
+        f"{manifest['field'].nunique()} separate fields of view: "
+        f"{f'{kind}, each with a mask' if task.per_pixel else tiles}."
     ]
     if task.ordered:
         lines.append("The classes are ordered, as listed.")
     if task.numeric:
         scale = ", modelled by its logarithm" * task.log_target
         lines.append(f"Target: a number, {_span(manifest['target'])}{scale}.")
+    classes = by_class(manifest)
     for name in task.class_names:
-        own = manifest[manifest["target"] == name]
+        own = classes[classes["target"] == name]
         specimens = f", {counted(_specimens(own), 'specimen')}" if _specimens(manifest) else ""
         lines.append(f"Class {name}: {counted(len(own), 'micrograph')}{specimens}.")
     sizes = manifest["width"].astype(str) + "x" + manifest["height"].astype(str)
@@ -56,7 +59,8 @@ def describe_split(data: LabelledImages) -> list[str]:
     for part in ("train", "val", "test"):
         tiles = data.images.table.iloc[data.split.ids(part)]
         level = "" if part == "train" else f", by {data.split.level(part)}"
-        sizes.append(f"{part} {tiles['micrograph'].nunique()} ({len(tiles)} tiles{level})")
+        detail = level.replace(",", "") if data.task.per_pixel else f" ({len(tiles)} tiles{level})"
+        sizes.append(f"{part} {tiles['micrograph'].nunique()}{detail}")
     return [f"Micrographs in {'; '.join(sizes)}.", *data.split.notes]
 
 

@@ -28,6 +28,7 @@ class Task:
         name: What the user calls the target.
         unit: The number's unit.
         ordered: Whether the classes are steps along a scale, in the order of `class_names`.
+        legend: If every pixel has a class: each value in the masks, with its class's name.
     """
 
     class_names: tuple[str, ...] = ()
@@ -36,6 +37,7 @@ class Task:
     name: str = ""
     unit: str = ""
     ordered: bool = False
+    legend: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(
@@ -83,12 +85,20 @@ class Task:
         return not self.class_names
 
     @property
+    def per_pixel(self) -> bool:
+        return bool(self.legend)
+
+    @property
     def n_outputs(self) -> int:
         return len(self.class_names) or 1
 
     @property
     def probability_columns(self) -> list[str]:
-        return [f"p_{name}" for name in self.class_names]
+        return self.columns("p")
+
+    def columns(self, prefix: str) -> list[str]:
+        """Name a table's column for each class."""
+        return [f"{prefix}_{name}" for name in self.class_names]
 
     def encode(self, targets: pd.Series) -> np.ndarray:
         """Return class indices, or numbers on the scale that is modelled."""

@@ -11,6 +11,7 @@ from texture_lightning.data.io.boxes import bounding_box
 Tiling = Literal["cover", "grid", "centre"]
 Corner = tuple[int, int]
 
+WINDOW = 336  # of a model of masks: a multiple of 14 and 16, its backbones' strides
 MIN_TILE = 16
 # Multiples of 14, the default backbone's patch, with the networks' native 224 preferred on a tie.
 _TILE_SIZES = sorted(range(168, 281, 14), key=lambda size: abs(size - 224))

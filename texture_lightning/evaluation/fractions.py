@@ -133,3 +133,9 @@ def fraction_errors(confusions: ArrayLike, specimens: ArrayLike) -> np.ndarray:
     np.add.at(totals, owners, counts)
     totals = totals[totals.any(axis=(1, 2))]
     return (totals.sum(1) - totals.sum(2)) / totals.sum(axis=(1, 2))[:, None]
+
+
+def micrograph_margins(confusions: ArrayLike, specimens: ArrayLike) -> np.ndarray:
+    """Return each class's 95% half-width for one image. The arguments are `fraction_errors`'s."""
+    errors = fraction_errors(confusions, np.arange(len(np.asarray(specimens))))
+    return stdtrit(len(np.unique(np.asarray(specimens))), 0.975) * np.sqrt((errors**2).mean(0))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -41,7 +41,7 @@ def infer(
     try:
         if int8_blocks(encoder.backbone, precision):
             # Alone, a tile stays in its core's cache, and is rounded the same way in any company.
-            return _on_each_core(step, (torch.from_numpy(tile[None].copy()) for tile in tiles))
+            return on_each_core(step, (torch.from_numpy(tile[None].copy()) for tile in tiles))
         return [step(batch) for batch in batches(tiles, device)]
     finally:
         encoder.train(was_training)
@@ -73,7 +73,8 @@ def _digest(module: nn.Module) -> str:
     return content_key(repr(module), *(tensor.cpu().numpy() for tensor in state.values()))
 
 
-def _on_each_core(step: Callable[[Tensor], T], inputs: Iterable[Tensor]) -> list[T]:
+def on_each_core(step: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+    """Run `step` on each input, on as many single-threaded workers as torch has threads."""
     cores = torch.get_num_threads()
     try:
         with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as pool:

@@ -1,19 +1,20 @@
 """A network that gives every pixel a class: backbones and filters, read by a small perceptron."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from texture_lightning.hardware import autocast
+from texture_lightning.networks.inference import on_each_core
 from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.backbone import Backbone
-from texture_lightning.networks.catalogue import build_backbone
 from texture_lightning.networks.encoder import Encoder, Freeze
 from texture_lightning.networks.filter_bank import FilterBank
 
-WINDOW = 336  # a multiple of both 14 and 16, the backbones' strides
+T = TypeVar("T")
 _HIDDEN = 64
 _TAPS = 3
 
@@ -80,7 +81,7 @@ class PixelNetwork(nn.Module):
         self,
         backbones: Sequence[Backbone],
         n_classes: int,
-        window: int = WINDOW,
+        window: int,
         freeze: Freeze = "all",
     ) -> None:
         super().__init__()
@@ -109,6 +110,16 @@ class PixelNetwork(nn.Module):
         for encoder in self.encoders:
             accelerate(encoder, precision)
 
+    def each(self, step: Callable[[Any], T], windows: Sequence[Any], precision: str) -> list[T]:
+        """Run `step` on each window, without gradients. On a CPU, every core takes its own."""
+        device = self.head.mean.device
+
+        def run(window: Any) -> T:
+            with torch.no_grad(), autocast(device, precision):
+                return step(window)
+
+        return on_each_core(run, windows) if device.type == "cpu" else list(map(run, windows))
+
     def features_at(self, windows: Tensor, pixels: Tensor) -> Tensor:
         """Return (n, k, channels) features at (n, k, 2) rows and columns of the windows.
 
@@ -120,15 +131,3 @@ class PixelNetwork(nn.Module):
             for source in self.maps(windows)
         ]
         return torch.cat([part[:, :, 0].mT for part in sampled], dim=2)
-
-
-def build_pixel_network(
-    n_classes: int, weights: str | None = "pretrained", freeze: Freeze = "all"
-) -> PixelNetwork:
-    """Build the default: DINOv2-small to block 8, and ResNet18 to its third stage.
-
-    `weights` is "pretrained", "random", or None if the caller will load a state dict.
-    """
-    depths = {"dinov2_small": 8, "resnet18": 7}
-    backbones = [build_backbone(name, weights, (WINDOW, WINDOW), n) for name, n in depths.items()]
-    return PixelNetwork(backbones, n_classes, freeze=freeze).eval()

@@ -1,6 +1,7 @@
 """Features of sampled pixels, from labelled images and from simulated views of them."""
 
 import itertools
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from texture_lightning.console import progress
+from texture_lightning.data.cache import Cache, content_key
+from texture_lightning.ranks import divide
 from texture_lightning.data.labelled_views import EXCLUDED, UNLABELLED, labelled_views
 from texture_lightning.errors import InputError
-from texture_lightning.hardware import autocast
 from texture_lightning.networks.pixel_network import PixelNetwork
 from texture_lightning.networks.sliding_window import as_window, window_spans
 
@@ -47,7 +50,6 @@ class _Window(NamedTuple):
     share: np.ndarray | None  # of each pixel, where windows overlap; None in a simulated view
 
 
-@torch.no_grad()
 def sample_pixels(
     network: PixelNetwork,
     images: Sequence[np.ndarray],
@@ -55,6 +57,8 @@ def sample_pixels(
     precision: str,
     views: int = VIEWS,
     seed: int = 0,
+    cache: Cache | None = None,
+    key: str = "",
 ) -> PixelSamples:
     """Run the network's backbones once, and keep what its head needs to be trained and checked.
 
@@ -65,37 +69,51 @@ def sample_pixels(
         precision: As `hardware.autocast` takes it.
         views: How many turned, zoomed and degraded windows the labelled images share.
         seed: Decides the views and the pixels.
+        cache: Keeps each window's features.
+        key: Tells the backbones and their arithmetic apart in the cache.
     """
     labelled = [index for index, mask in enumerate(masks) if mask.max() >= 0]
     if not labelled:
         raise InputError("No pixel of the training masks has a class. Label some of each class.")
     network.accelerate(precision)
-    rng, side = np.random.default_rng(seed), network.window
-    view_counts = np.bincount(np.resize(rng.permutation(labelled), views), minlength=len(masks))
+    side, order = network.window, np.random.default_rng(seed).permutation(labelled)
+    view_counts = np.bincount(np.resize(order, views), minlength=len(masks))
     per_window = _PLAIN_PIXELS * side**2 // sum(mask.size for mask in masks)
     per_window = min(max(per_window, _MIN_WINDOW_PIXELS), _WINDOW_PIXELS)
-    rows = []
-    for index, (image, mask) in enumerate(zip(images, masks, strict=True)):
-        simulated = (
-            _Window(*view, None)
-            for view in itertools.islice(labelled_views(image, mask, side, rng), view_counts[index])
-        )
-        for window in itertools.chain(_plain_windows(image, mask, side), simulated):
-            count = _VIEW_PIXELS if window.share is None else per_window
-            pixels, labels, weights, areas = _draw(window, count, rng)
-            batch = as_window(window.pixels, network)
-            with autocast(batch.device, precision):
-                features = network.features_at(batch, pixels[None].to(batch.device))[0]
-            owner = torch.full_like(labels, index)
-            rows.append((features.bfloat16().cpu(), labels, weights, areas, owner))
-    return PixelSamples(*map(torch.cat, zip(*rows, strict=True)))
+
+    def features_of(job: tuple[np.ndarray, Tensor]) -> Tensor:
+        def compute() -> np.ndarray:
+            batch = as_window(job[0], network)
+            features = network.features_at(batch, job[1][None].to(batch.device))[0]
+            return features.bfloat16().view(torch.int16).cpu().numpy()  # NumPy has no bfloat16
+
+        bits = cache.fetch(content_key(key, job[0], job[1].numpy()), compute) if cache else compute()
+        return torch.tensor(bits).view(torch.bfloat16)
+
+    def sample(index: int) -> list[Tensor]:
+        image, mask = images[index], masks[index]
+        # An image's draws don't depend on the others, so folds share them through the cache.
+        rng = np.random.default_rng([seed, zlib.crc32(np.ascontiguousarray(image).data)])
+        simulated = itertools.islice(labelled_views(image, mask, side, rng), view_counts[index])
+        windows = _plain_windows(image, mask, side), (_Window(*view, None) for view in simulated)
+        jobs, rows = [], []
+        for window in itertools.chain(*windows):
+            if window.labels.max() > EXCLUDED:
+                pixels, *row = _draw(window, _VIEW_PIXELS if window.share is None else per_window, rng)
+                jobs.append((window.pixels, pixels))
+                rows.append(row)
+        labels, weights, areas = map(torch.cat, zip(*rows, strict=True))
+        features = torch.cat(network.each(features_of, jobs, precision))
+        return [features, labels, weights, areas, torch.full_like(labels, index)]
+
+    found = divide(range(len(masks)), lambda own: [sample(i) for i in progress(own, "Sampling")])
+    return PixelSamples(*map(torch.cat, zip(*found, strict=True)))
 
 
 def _plain_windows(image: np.ndarray, mask: np.ndarray, side: int) -> Iterator[_Window]:
     spans = (window_spans(length, side) for length in mask.shape)
     for (rows, down), (columns, across) in itertools.product(*spans):
-        if mask[rows, columns].max() > EXCLUDED:
-            yield _Window(image[rows, columns], mask[rows, columns], np.outer(down, across))
+        yield _Window(image[rows, columns], mask[rows, columns], np.outer(down, across))
 
 
 def _draw(window: _Window, count: int, rng: np.random.Generator) -> tuple[Tensor, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from texture_lightning.hardware import autocast
+from texture_lightning.data.labelled_views import mirrored_to
 from texture_lightning.networks.pixel_network import PixelNetwork
 
 _MIN_OVERLAP = 1 / 14  # of a window
@@ -31,13 +31,10 @@ def window_spans(length: int, window: int) -> list[tuple[slice, np.ndarray]]:
 
 def as_window(pixels: np.ndarray, network: PixelNetwork) -> torch.Tensor:
     """Make a batch of one window on the network's device, mirroring pixels that don't fill it."""
-    pixels = np.atleast_3d(pixels)
-    missing = [(0, network.window - side) for side in pixels.shape[:2]]
-    window = np.pad(pixels, [*missing, (0, 0)], mode="symmetric")
+    window = mirrored_to(pixels, network.window)
     return torch.from_numpy(window)[None].to(network.head.mean.device)
 
 
-@torch.no_grad()
 def logit_bands(network: PixelNetwork, image: np.ndarray, precision: str) -> Iterator[np.ndarray]:
     """Yield blended (rows, columns, classes) logits from the top down, a band of rows at a time.
 
@@ -51,14 +48,16 @@ def logit_bands(network: PixelNetwork, image: np.ndarray, precision: str) -> Ite
     down, across = window_spans(height, network.window), window_spans(width, network.window)
     ends = [rows.start for rows, _ in down[1:]] + [height]
     unfinished = np.zeros((0, width, network.head.n_classes), np.float32)
+
+    def logits_of(pixels: np.ndarray) -> np.ndarray:
+        logits = network(as_window(pixels, network))[0].movedim(0, 2)
+        return logits[: pixels.shape[0], : pixels.shape[1]].float().cpu().numpy()
+
     for (rows, row_weights), end in zip(down, ends, strict=True):
         band = np.pad(unfinished, [(0, len(row_weights) - len(unfinished)), (0, 0), (0, 0)])
-        for columns, column_weights in across:
-            window = as_window(image[rows, columns], network)
-            with autocast(window.device, precision):
-                logits = network(window)[0, :, : len(row_weights), : len(column_weights)]
-            weights = np.outer(row_weights, column_weights)[..., None]
-            band[:, columns] += weights * logits.movedim(0, 2).float().cpu().numpy()
+        found = network.each(logits_of, [image[rows, columns] for columns, _ in across], precision)
+        for (columns, column_weights), logits in zip(across, found, strict=True):
+            band[:, columns] += np.outer(row_weights, column_weights)[..., None] * logits
         finished, unfinished = np.split(band, [end - rows.start])
         yield finished
 

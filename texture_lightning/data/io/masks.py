@@ -24,14 +24,16 @@ def with_exclusions(listing: pd.DataFrame, folder: Path | str | None) -> pd.Data
     return listing if folder is None else with_masks(listing, folder, "exclude")
 
 
-def with_masks(listing: pd.DataFrame, folder: Path | str, column: str) -> pd.DataFrame:
+def with_masks(
+    listing: pd.DataFrame, folder: Path | str, column: str, root: Path | None = None
+) -> pd.DataFrame:
     """Put each micrograph's mask, or "", in `column`. Rows that are masks themselves are dropped.
 
     A mask has its micrograph's name, with any image suffix. Its subfolders tell apart micrographs
     of one name.
 
     Raises:
-        InputError: If no mask matches, or a match is ambiguous.
+        InputError: If no mask matches, a match is ambiguous, or a mask has no namesake in `root`.
     """
     folder = absolute(folder)
     if not folder.is_dir():
@@ -50,13 +52,20 @@ def with_masks(listing: pd.DataFrame, folder: Path | str, column: str) -> pd.Dat
             f"No mask in {folder} is named like a micrograph, such as {listing['path'].iloc[0]}. "
             f"{held}. {_NAMING}"
         )
+    if unused and root is not None:
+        _refuse_orphans(unused, folder, absolute(root))
     if unused:
         log.warning(f"Passing over masks in {folder} that match no micrograph: {some_of(unused)}.")
     found = [str(matches.get(Path(file), "")) for file in listing["file"]]
     return listing.assign(**{column: found}).reset_index(drop=True)
 
 
-def read_mask(path: Path | str) -> np.ndarray:
+def is_lossy(path: Path | str) -> bool:
+    """Tell whether a file's format alters values."""
+    return Path(path).suffix.lower() in _JPEG_SUFFIXES
+
+
+def read_mask(path: Path | str, page: int = 0) -> np.ndarray:
     """Return a mask's palette indices or numbers as (H, W), or its channels as (H, W, C).
 
     Raises:
@@ -64,9 +73,17 @@ def read_mask(path: Path | str) -> np.ndarray:
     """
     try:
         if Path(path).suffix.lower() in _TIFF_SUFFIXES:
-            return tifffile.imread(path, key=0)
+            with tifffile.TiffFile(path) as file:
+                stored = file.pages[page]
+                mask = stored.asarray()
+                return np.moveaxis(mask, 0, -1) if stored.axes == "SYX" else mask
         with Image.open(path) as image:
+            image.seek(page)
             return np.asarray(ImageOps.exif_transpose(image))
+    except (IndexError, EOFError) as error:
+        raise InputError(
+            f"The mask {path} has no page {page + 1}. Save it with as many as its micrograph has."
+        ) from error
     except Exception as error:  # a decoder may raise anything on damaged bytes
         raise InputError(f"Can't read the mask {path}: {error}. Save it again as PNG.") from error
 
@@ -100,8 +117,18 @@ def excluded_pixels(
     if mask.shape[2] in (2, 4):
         # On a transparent layer, the paint may be black.
         mask = mask[..., :-1] if mask[..., -1].all() else mask[..., -1:]
-    is_lossy = not isinstance(source, np.ndarray) and Path(source).suffix.lower() in _JPEG_SUFFIXES
-    return np.asarray((mask > mask.max() // 2 if is_lossy else mask).any(axis=2))
+    blurred = not isinstance(source, np.ndarray) and is_lossy(source)
+    return np.asarray((mask > mask.max() // 2 if blurred else mask).any(axis=2))
+
+
+def _refuse_orphans(unused: list[str], folder: Path, root: Path) -> None:
+    """A table may pass over a mask's micrograph, but one that isn't there at all is a mistake."""
+    files = (file for file in walk_files(root) if not file.is_relative_to(folder))
+    names = {name.casefold() for file in files for name in (file.stem, file.name)}
+    if orphans := [mask for mask in unused if Path(mask).stem.casefold() not in names]:
+        raise InputError(
+            f"{folder} has masks with no micrograph in {root}: {some_of(orphans)}. {_NAMING}"
+        )
 
 
 def _match(files: list[Path], masks: list[Path], folder: Path) -> dict[Path, Path]:

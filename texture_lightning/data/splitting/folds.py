@@ -5,6 +5,7 @@ import pandas as pd
 
 from texture_lightning.data.splitting.groups import (
     Level,
+    by_class,
     can_hold_out_specimens,
     groups_at,
     is_numeric,
@@ -83,7 +84,8 @@ def _counts(tiles: pd.DataFrame, groups: np.ndarray, rng: np.random.Generator) -
         bands = np.clip(n_groups // 5, 2 if n_groups >= 6 else 1, 5)
         strata = (ranks * bands // n_groups)[groups]
     else:
-        strata = pd.factorize(tiles["target"], sort=True)[0]
+        rows = by_class(tiles[["target"]].assign(group=groups))
+        groups, strata = rows["group"].to_numpy(), pd.factorize(rows["target"], sort=True)[0]
     counts = np.zeros((n_groups, strata.max() + 1), int)
     np.add.at(counts, (groups, strata), 1)
     return counts

@@ -42,9 +42,19 @@ def is_numeric(tiles: pd.DataFrame) -> bool:
     return pd.api.types.is_float_dtype(tiles["target"])
 
 
+def by_class(tiles: pd.DataFrame) -> pd.DataFrame:
+    """Repeat each tile's row for every class in it. Under a mask, its target is a tuple of them."""
+    return tiles.explode("target") if has_masks(tiles) else tiles
+
+
+def has_masks(tiles: pd.DataFrame) -> bool:
+    """Tell whether the targets come from masks."""
+    return len(tiles) > 0 and isinstance(tiles["target"].iloc[0], tuple)
+
+
 def groups_per_class(tiles: pd.DataFrame, level: Level) -> pd.Series:
     """Count the groups that hold each class."""
-    tiles = usable_at(tiles, level)
+    tiles = by_class(usable_at(tiles, level))
     return pd.Series(groups_at(tiles, level)).groupby(tiles["target"].to_numpy()).nunique()
 
 

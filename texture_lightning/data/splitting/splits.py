@@ -11,7 +11,9 @@ from texture_lightning.data.splitting.folds import hold_out
 from texture_lightning.data.splitting.groups import (
     UNKNOWN,
     Level,
+    by_class,
     can_hold_out_specimens,
+    has_masks,
     groups_at,
     groups_per_class,
     is_numeric,
@@ -70,7 +72,8 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
         count = tiles["micrograph"][~known].nunique()
         notes.append(f"Left out for unknown specimens: {counted(count, 'micrograph')}.")
     if not is_numeric(tiles):
-        specimens = groups_per_class(tiles, "specimen").reindex(tiles["target"].unique())
+        classes = by_class(tiles)["target"].unique()
+        specimens = groups_per_class(tiles, "specimen").reindex(classes)
         if specimens.isna().any():
             raise InputError(
                 f"No micrograph of class {specimens.index[specimens.isna()][0]!r} has a specimen. "
@@ -85,7 +88,8 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
 
 def require_groups(tiles: pd.DataFrame, level: Level, needed: int) -> None:
     """Refuse data with a class too small to split."""
-    if is_numeric(tiles):
+    # A constituent that only one mask shows stays in training, and stops nothing.
+    if is_numeric(tiles) or has_masks(tiles):
         name, found = "The data", groups_at(tiles, level).max() + 1
     else:
         counts = groups_per_class(tiles, level)
@@ -94,7 +98,7 @@ def require_groups(tiles: pd.DataFrame, level: Level, needed: int) -> None:
         raise InputError(
             f"{name} is too small to split: it has {counted(found, f'independent {level}')} and "
             f"needs {needed}. Copies and overlapping views count once (see --data.find_overlaps). "
-            "Add micrographs, or remove the class."
+            f"Add micrographs{' with masks' if has_masks(tiles) else ', or remove the class'}."
         )
 
 
@@ -173,7 +177,7 @@ def _drop_shared_fields(tiles: pd.DataFrame, parts: np.ndarray) -> list[str]:
     parts[dropped] = ""
     paths = tiles["path"][dropped].unique()
     if not is_numeric(tiles) and (
-        lost := set(tiles["target"]) - set(tiles["target"][parts == "train"])
+        lost := set(by_class(tiles)["target"]) - set(by_class(tiles[parts == "train"])["target"])
     ):
         raise InputError(
             f"Class {min(lost)!r} has no training micrograph, once copies and views of held-out "
