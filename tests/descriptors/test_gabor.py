@@ -49,3 +49,10 @@ def test_a_quarter_turn_shifts_the_angles_and_brightness_does_nothing(texture, s
 
 def test_a_flat_tile_has_no_response():
     assert not Gabor().transform(np.full((1, 30, 30), 200, np.uint8)).any()
+
+
+def test_the_maps_are_what_the_features_sum_up():
+    tile = np.random.default_rng(1).integers(0, 256, (50, 70), np.uint8)
+    maps = Gabor().maps(tile)
+    moments = np.c_[maps.mean(axis=(1, 2)), maps.std(axis=(1, 2))].ravel()
+    np.testing.assert_allclose(Gabor().transform([tile])[0], moments, rtol=1e-3)

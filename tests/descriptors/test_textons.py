@@ -60,3 +60,11 @@ def test_it_needs_tiles_to_learn_from(texture):
         Textons().transform(texture(1, 50, 50))
     with pytest.raises(InputError, match="no tiles"):
         Textons().fit([])
+
+
+def test_pooling_the_maps_gives_the_features():
+    tiles = np.random.default_rng(1).integers(0, 256, (3, 70, 90), np.uint8)
+    textons = Textons(textons=6).fit(tiles)
+    assert textons.maps(tiles[0]).shape == (13, 22, 42)
+    pooled = [textons.pool(textons.maps(tile)) for tile in tiles]
+    np.testing.assert_array_equal(pooled, textons.transform(tiles))

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from texture_lightning.data.task import Task
-from texture_lightning.methods.classifiers import apply_classifier, fit_classifier
+from texture_lightning.methods.classifiers import apply_classifier, fit_classifier, out_of_bag
 
 
 def answers(name, rows, targets, task):
@@ -48,6 +48,9 @@ def test_a_forest_answers_as_scikit_learn_does(n_classes):
     options = {"n_estimators": 20, "max_samples": 42, "max_features": "sqrt", "random_state": 0}
     peer = RandomForestClassifier(**options).fit(rows[:60], labels[:60])
     np.testing.assert_allclose(answers("forest", rows, labels, task), peer.predict_proba(rows[60:]))
+    peer.set_params(oob_score=True).fit(rows[:60], labels[:60])
+    votes = out_of_bag(rows[:60], labels[:60], task, 0, 20).values
+    np.testing.assert_allclose(votes, peer.oob_decision_function_)
     peer = RandomForestRegressor(**options).fit(rows[:60], labels[:60])
     said = answers("forest", rows, labels * 1.0, Task())[:, 0]
     np.testing.assert_allclose(said, peer.predict(rows[60:]))

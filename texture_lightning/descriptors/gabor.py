@@ -9,6 +9,7 @@ from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve, 
 from texture_lightning.descriptors.mirrored import mirrored_sums
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_number, check_whole
+from texture_lightning.descriptors.tiles import as_bytes
 from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 from texture_lightning.errors import InputError
 
@@ -55,6 +56,15 @@ class Gabor(TorchDescriptor):
         self.highest = highest
         self.device = device
 
+    def maps(self, tile: np.ndarray) -> np.ndarray:
+        """Return the (scales x angles, height, width) magnitudes that the features sum up."""
+        stack, magnitudes = as_bytes(self._checked_stacks([tile])[0]), []
+        with self.session():
+            for bank in self._banks():
+                padded = to_tensor(_without_offset(_mirrored(stack, bank)), self.device)
+                magnitudes += [response.abs().cpu().numpy() for response in convolve(padded, bank)]
+        return np.concatenate(magnitudes)
+
     def _check_settings(self) -> None:
         check_whole("Gabor scales", self.scales, 2, 16)
         check_whole("Gabor angles", self.angles, 2, 36)
@@ -89,8 +99,7 @@ class Gabor(TorchDescriptor):
             responses = convolve(to_tensor(_without_offset(block), self.device), bank)
             return np.dstack([_magnitude_sums(response.cpu().numpy()) for response in responses])
 
-        margins = [(0, 0), (bank.radius, bank.radius), (bank.radius, bank.radius)]
-        return parallel_sum(sums, blocks(np.pad(stack, margins, "symmetric"), bank.radius))
+        return parallel_sum(sums, blocks(_mirrored(stack, bank), bank.radius))
 
 
 @lru_cache(maxsize=4)
@@ -132,6 +141,10 @@ def gaussian_widths(frequency: float, ratio: float, angles: int) -> tuple[float,
         / math.sqrt(_HALF_PEAK - (_HALF_PEAK * sigma_u / frequency) ** 2)
     )
     return 1 / (2 * math.pi * sigma_u), 1 / (2 * math.pi * sigma_v)
+
+
+def _mirrored(stack: np.ndarray, bank: FilterBank) -> np.ndarray:
+    return np.pad(stack, [(0, 0), (bank.radius,) * 2, (bank.radius,) * 2], "symmetric")
 
 
 def _without_offset(stack: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class Textons(TorchDescriptor):
         stacks = self._checked_stacks(tiles)
         if not stacks:
             raise InputError("Textons got no tiles to learn from. Give it at least one.")
-        with self._torch_session():
+        with self.session():
             sample = self._sample_responses([tile for stack in stacks for tile in stack])
         # Threads would add up the centres in an order of their own.
         with threadpool_limits(1), warnings.catch_warnings():
@@ -78,6 +78,20 @@ class Textons(TorchDescriptor):
         if len(getattr(self, "textons_", ())) != self.textons:
             raise NotFittedError("Textons has no dictionary yet. Call fit on training tiles first.")
         return super().transform(tiles)
+
+    def maps(self, tile: np.ndarray) -> np.ndarray:
+        """Return a tile's (13, height - 48, width - 48) scaled responses. It needs no `fit`."""
+        stack = as_bytes(self._checked_stacks([tile])[0])
+        with self.session():
+            return self._scaled(stack, *mean_and_deviation(stack)).reshape(
+                _FILTERS, len(tile) - 2 * _RADIUS, -1
+            )
+
+    def pool(self, maps: np.ndarray) -> np.ndarray:
+        """Return the features of the tile whose `maps` these are, without filtering it again."""
+        responses = maps.reshape(1, _FILTERS, -1)
+        counts = _count_nearest(responses, np.ones_like(responses[:, 0]), self.textons_)[0]
+        return counts / counts.sum()
 
     def _check_settings(self) -> None:
         check_whole("Textons textons", self.textons, 2, 4096)
@@ -113,11 +127,14 @@ class Textons(TorchDescriptor):
                     np.maximum(np.array(tile.shape[1:]) - _CROP_SIDE, 0) + 1
                 )
                 crop = tile[:, top : top + _CROP_SIDE, left : left + _CROP_SIDE]
-                responses, gains = self._responses(crop, *moments)
-                scaled = responses[0, :_FILTERS] * gains
+                scaled = self._scaled(crop, *moments)
                 pixels = random.integers(scaled.shape[1], size=_SAMPLED_PIXELS // _SAMPLED_CROPS)
                 samples.append(scaled[:, pixels].T)
         return np.concatenate(samples)
+
+    def _scaled(self, tile: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+        responses, gains = self._responses(tile, mean, deviation)
+        return responses[0, :_FILTERS] * gains
 
     def _responses(
         self, block: np.ndarray, mean: np.ndarray, deviation: np.ndarray

@@ -18,11 +18,11 @@ class TorchDescriptor(Descriptor):
 
     def transform(self, tiles: Tiles) -> np.ndarray:
         """Return an (n, features) array for an (n, height, width) stack or a list of tiles."""
-        with self._torch_session():
+        with self.session():
             return super().transform(tiles)
 
     @contextmanager
-    def _torch_session(self) -> Iterator[None]:
+    def session(self) -> Iterator[None]:
         """Check the device, and keep each torch operation on one thread and in full precision.
 
         The operations are small, so whole tiles side by side scale better than split operations.

@@ -34,6 +34,7 @@ from texture_lightning.methods.classifiers import (
     fit_classifier,
     out_of_bag,
 )
+from texture_lightning.methods.map_memo import MapMemo
 from texture_lightning.networks.encoder import Encoder
 
 # A forest's time and memory grow faster than its accuracy beyond this many rows.
@@ -70,6 +71,7 @@ class DescriptorMethod(Method):
         self.unused = nn.Parameter(torch.zeros(()))  # a Trainer needs something to optimise
         self._own_precision = precision
         self._dictionary_tiles: tuple[ImageSet, list[int]] | None = None
+        self._maps: MapMemo | None = None
         self._memo: tuple[ImageSet, np.ndarray, np.ndarray] | None = None
 
     @property
@@ -108,7 +110,7 @@ class DescriptorMethod(Method):
         # Hundreds of folds may ask for the same tiles.
         memo = self._memo if self._memo and self._memo[0] is images else None
         if len(missing := np.setdiff1d(ids, memo[1] if memo else ids[:0])):
-            known, rows = missing, extract(images, self._extractor(), missing)
+            known, rows = missing, self._extract(images, missing)
             if memo:
                 known, order = np.unique(np.r_[memo[1], known], return_index=True)
                 rows = np.concatenate([memo[2], rows])[order]
@@ -138,6 +140,12 @@ class DescriptorMethod(Method):
             return self._extractor().keys[0], self.classifier, self.trees
         return source and source.cache_key(), self.classifier, self.trees, self.seed
 
+    def _extract(self, images: ImageSet, ids: np.ndarray) -> np.ndarray:
+        if self._maps is None or self._maps.images is not images:
+            return extract(images, self._extractor(), ids)
+        assert isinstance(self.source, Descriptor)
+        return self._maps.features(self.source.with_learned(self.dictionary.values), ids)
+
     def _extractor(self) -> Extractor:
         if isinstance(self.source, Encoder):
             return encoder_extractor(self.source, self.precision)
@@ -149,6 +157,10 @@ class DescriptorMethod(Method):
         tiles = data.images, train.tolist()
         if isinstance(self.source, Descriptor) and tiles != self._dictionary_tiles:
             self.dictionary.values = fitted_on(self.source, data.images, train, self.seed).learned()
+            # A second dictionary for the same images means folds, which can share the filtering.
+            again = self._dictionary_tiles and self._dictionary_tiles[0] is data.images
+            if again and self._maps is None and hasattr(self.source, "pool"):
+                self._maps = MapMemo(data.images)
             self._dictionary_tiles = tiles
             self._memo = None if self.source.learns else self._memo
 
