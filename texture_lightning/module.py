@@ -64,7 +64,7 @@ class TextureModule(LightningModule):
         self.settings: Settings = {}
         self._fitted = False
         self._memo = PrefixMemo()
-        self._trained: list[tuple[Tensor, Tensor]] = []
+        self._steps: dict[Part, list[tuple[Tensor, Tensor]]] = {}
         self._seen: list[tuple[Tensor, Tensor]] = []
 
     @classmethod
@@ -79,8 +79,12 @@ class TextureModule(LightningModule):
     @property
     def n_views(self) -> int | None:
         """How many views of a tile training cycles through, if it reuses a frozen prefix."""
-        reuses = not self.method.closed_form and self.method.encoder.n_frozen
+        reuses = self._trains_on_tiles and self.method.encoder.n_frozen
         return self.hparams["views"] if reuses else None
+
+    @property
+    def _trains_on_tiles(self) -> bool:
+        return not (self.method.closed_form or self.card.task.per_pixel)
 
     def build(self, card: ModelCard, seed: int = 0, empty: bool = False) -> None:
         """Create the unfitted method for the data that `card` describes."""
@@ -180,17 +184,10 @@ class TextureModule(LightningModule):
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         if not hasattr(self.method, "loss"):
             return self.method.unused * 0
-        raw = self.method.head.raw(self._features(batch))
-        targets = batch[1].float().view(-1) if self.card.task.numeric else batch[1].long()
-        self._trained.append((raw.detach(), targets))
-        return self.method.loss(raw, targets)
+        return self.method.loss(*self._step(batch, "train"))
 
     def on_train_epoch_end(self) -> None:
-        if self._trained:
-            own = [torch.cat(parts).cpu() for parts in zip(*self._trained, strict=True)]
-            raw, targets = (torch.cat(parts) for parts in zip(*gather(own), strict=True))
-            self._log_scores("train", raw.to(self.device), targets.to(self.device))
-            self._trained = []
+        self._log_steps("train")
         if isinstance(scheduler := self.lr_schedulers(), ReduceLROnPlateau):
             scheduler.step(self.trainer.callback_metrics.get("val/loss", np.inf))
 
@@ -203,8 +200,10 @@ class TextureModule(LightningModule):
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         # Features that no step changes come from the cache instead, all at once.
-        if isinstance(batch, Batch) and not self.method.closed_form and self.method.encoder.learns:
+        if isinstance(batch, Batch) and self._trains_on_tiles and self.method.encoder.learns:
             self._seen.append((batch.ids, self._features(batch)))
+        elif hasattr(self.method, "step") and not self.trainer.sanity_checking:
+            self._step(batch, "test" if self.trainer.testing else "val")
 
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -224,8 +223,24 @@ class TextureModule(LightningModule):
         # A workflow notes whether the user chose the precision. A plain Trainer's always counts.
         asked = self.settings.get("trainer", {}).get("precision", self.trainer.precision)
         self.method.run_in(asked and self.trainer.precision, self.device)
-        if hasattr(self.method, "loss"):
+        if hasattr(self.method, "prepare_steps"):
             self.method.prepare_steps(self.data.train_targets, self.trainer.precision)
+
+    def _step(self, batch: Any, part: Part) -> tuple[Tensor, Tensor]:
+        """Return what the loss takes for a batch, and keep it for the epoch's curves."""
+        if hasattr(self.method, "step"):
+            raw, targets = self.method.step(batch.tiles, batch.targets)
+        else:
+            raw = self.method.head.raw(self._features(batch))
+            targets = batch[1].float().view(-1) if self.card.task.numeric else batch[1].long()
+        self._steps.setdefault(part, []).append((raw.detach(), targets))
+        return raw, targets
+
+    def _log_steps(self, part: Part) -> None:
+        if steps := self._steps.pop(part, None):
+            own = [torch.cat(parts).cpu() for parts in zip(*steps, strict=True)]
+            raw, targets = (torch.cat(parts) for parts in zip(*gather(own), strict=True))
+            self._log_scores(part, raw.to(self.device), targets.to(self.device))
 
     def _features(self, batch: Any) -> Tensor:
         encoder = self.method.encoder
@@ -249,12 +264,12 @@ class TextureModule(LightningModule):
         else:
             features = method.embed(data.images, ids := data.split.ids(part))
         fitting = self.trainer.state.fn == "fit"
-        if hasattr(method, "loss"):
+        self._log_steps(part)
+        if hasattr(method, "raw"):
             targets = torch.tensor(data.targets[ids], device=self.device)
             self._log_scores(part, method.raw(features, data.images.table.iloc[ids]), targets)
         if fitting and not method.closed_form:
-            self.card.calibrated_on = data.split.val_level
-            method.calibrate(features, data.images.table.iloc[ids], data.split.val_level)
+            self.card.calibrated_on = method.calibrate(features, data, ids)
         self.evaluation = Evaluation(
             part, ids, features, method.outputs(features, data.images, ids)
         )

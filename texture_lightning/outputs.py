@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
 
@@ -38,6 +38,12 @@ def written_files(folder: Path) -> dict[str, str]:
         return {}
     except (ValueError, TypeError) as error:
         raise InputError(f"{folder / _LEDGER} is damaged. Delete it.") from error
+
+
+def relative_name(path: str) -> str:
+    """Return a micrograph's path as a name below a results folder, even if it is absolute."""
+    parts = PurePosixPath(path).parts
+    return "/".join(part.replace(":", "") for part in parts if part.strip("/."))
 
 
 class Output:

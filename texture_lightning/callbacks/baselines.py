@@ -12,7 +12,7 @@ from texture_lightning.evaluation.predictions import prediction_table
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.catalogue import baseline_settings, build_method, frozen_baseline
 from texture_lightning.methods.classifiers import PAPER_TREES
-from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.methods.settings import FILTERS, ModelSettings
 from texture_lightning.module import TextureModule
 from texture_lightning.ranks import divide
 
@@ -25,6 +25,7 @@ _DEFAULT_METHODS: list[str | Component] = [
     "signature",
     "frozen",
 ]
+_FOR_MASKS: list[str | Component] = ["majority", FILTERS]
 
 
 class Baselines(Callback):
@@ -32,7 +33,8 @@ class Baselines(Callback):
 
     Args:
         methods: Descriptors by short name or class_path, "majority", and "frozen" for the last
-            layer of the network's backbone before any training. An empty list runs none.
+            layer of the network's backbone before any training. An empty list runs none. With
+            masks, the default list stands for majority and filters.
         trees: Trees in each forest.
     """
 
@@ -42,21 +44,20 @@ class Baselines(Callback):
         if trees < 1:
             raise InputError(f"--baselines.trees is {trees}. Use 1 or more.")
         self.trees = trees
-        self.methods = {
-            name: None if options is None else ModelSettings(**options, trees=trees)
-            for name, options in baseline_settings(methods).items()
-        }
+        self.methods = self._settings(methods)
+        self.for_masks = self._settings(_FOR_MASKS if methods == _DEFAULT_METHODS else methods)
 
     def predictions(self, module: TextureModule) -> list[pd.DataFrame]:
         """Return each baseline's table for the tiles just evaluated. All ranks must call it."""
         data, part, held = module.data, module.evaluation.part, module.evaluation.ids
-        if self.methods and not len(data.split.ids("train")):
+        methods = self.for_masks if data.task.per_pixel else self.methods
+        if methods and not len(data.split.ids("train")):
             log.warning("The training images aren't all here, so the model is scored alone.")
             return []
 
         def predict(name: str) -> pd.DataFrame | str:
             try:
-                method = self._build(name, module)
+                method = self._build(methods[name], module)
                 method.run_in(module.method.precision, module.device)
                 method.fit(data, deploy=False)
                 outputs = method.predict(data.images, held)
@@ -68,13 +69,19 @@ class Baselines(Callback):
         def work(names: Sequence[str]) -> list[pd.DataFrame | str]:
             return [predict(name) for name in progress(names, "Baselines")]
 
-        outcomes = divide(list(self.methods), work)
+        outcomes = divide(list(methods), work)
         for cause in (outcome for outcome in outcomes if isinstance(outcome, str)):
             log.warning(cause)
         return [outcome for outcome in outcomes if not isinstance(outcome, str)]
 
-    def _build(self, name: str, module: TextureModule) -> Method:
-        if (settings := self.methods[name]) is not None:
+    def _settings(self, methods: list[str | Component]) -> dict[str, ModelSettings | None]:
+        return {
+            name: None if options is None else ModelSettings(**options, trees=self.trees)
+            for name, options in baseline_settings(methods).items()
+        }
+
+    def _build(self, settings: ModelSettings | None, module: TextureModule) -> Method:
+        if settings is not None:
             return build_method(
                 settings, module.card.task, module.card.preparation, module.data.seed
             )

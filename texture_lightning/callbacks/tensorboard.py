@@ -8,15 +8,17 @@ import pandas as pd
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
+from matplotlib.figure import Figure
 from PIL import Image
 from torchvision.utils import make_grid
 
+from texture_lightning.report.maps import maps_beside_masks
 from texture_lightning.evaluation.cross_validation import spread_sample
 from texture_lightning.evaluation.scores import headline_metric, headlines
 from texture_lightning.module import TextureModule
 from texture_lightning.report import figures
 
-_TILES_SHOWN = 16
+_TILES_SHOWN, _MAPS_SHOWN = 16, 4
 
 
 class SampleTiles(Callback):
@@ -43,16 +45,27 @@ def log_results(
         settings = {key: module.settings.get(key) for key in ("data", "seed_everything")}
         settings |= {"model": dict(module.hparams), "held_out": data.split.level(done.part)}
         logger.log_hyperparams(settings, scores, step=trainer.global_step)
-        shown = spread_sample(len(done.ids))
-        targets = data.images.table["target"].iloc[done.ids[shown]]
-        drawn = figures.outcome_figures(rows, data.task)
-        points = figures.embed(done.features[shown])
-        drawn["tsne"] = figures.embedding_figure(points, targets, data.task.class_names, "target")
+        drawn = _map_figures(module) if data.task.per_pixel else _tile_figures(module, rows)
         for name, figure in drawn.items():
             pixels = np.array(Image.open(io.BytesIO(figures.png(figure))).convert("RGB"))
             logger.experiment.add_image(
                 f"{done.part}/{name}", pixels, trainer.global_step, dataformats="HWC"
             )
+
+
+def _tile_figures(module: TextureModule, rows: pd.DataFrame) -> dict[str, Figure]:
+    data, done = module.data, module.evaluation
+    shown = spread_sample(len(done.ids))
+    targets = data.images.table["target"].iloc[done.ids[shown]]
+    points = figures.embed(done.features[shown])
+    tsne = figures.embedding_figure(points, targets, data.task.class_names, "target")
+    return figures.outcome_figures(rows, data.task) | {"tsne": tsne}
+
+
+def _map_figures(module: TextureModule) -> dict[str, Figure]:
+    data, ids = module.data, module.evaluation.ids
+    shown, mapped = ids[spread_sample(len(ids), _MAPS_SHOWN)], module.method.mapper(data.images)
+    return {"maps": maps_beside_masks(data.images, {row: mapped(row) for row in shown}, data.task)}
 
 
 def _boards(trainer: Trainer) -> list[TensorBoardLogger]:

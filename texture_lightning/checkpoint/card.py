@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.names import counted
 from texture_lightning.data.preparation import Preparation
@@ -31,6 +32,7 @@ class ModelCard:
         root: The folder that the micrographs' paths started from.
         specimen_source: The column or folders that named the specimens.
         exclusions: The mask file of each micrograph that had one.
+        label_masks: The files of the label masks, if it learned from any.
         calibrated_on: What was held out to calibrate it.
         score: Its leading row of `results.csv` on validation data or folds, with `chance`.
         cross_validation: All its rows of `results.csv`, for a model that `compare` refitted.
@@ -43,6 +45,7 @@ class ModelCard:
     root: str = ""
     specimen_source: dict[str, Any] = field(default_factory=dict)
     exclusions: dict[str, str] = field(default_factory=dict)
+    label_masks: list[str] = field(default_factory=list)
     calibrated_on: Level | None = None
     score: dict[str, Any] | None = None
     cross_validation: list[dict[str, Any]] = field(default_factory=list)
@@ -57,7 +60,9 @@ class ModelCard:
         record, source = record_split(images, data.split), manifest.attrs.get("specimen_source", {})
         masks = zip(manifest["path"], manifest.get("exclude", ()), strict=False)
         exclusions = {path: mask for path, mask in masks if isinstance(mask, str) and mask}
-        return cls(data.task, images.preparation, record, span, _root(manifest), source, exclusions)
+        labels = [mask.path for mask in manifest[LABELS]] if data.task.per_pixel else []
+        origin = _root(manifest), source, exclusions, labels
+        return cls(data.task, images.preparation, record, span, *origin)
 
     @classmethod
     def from_entries(cls, entries: dict[str, Any]) -> Self:
@@ -103,7 +108,12 @@ class ModelCard:
 
     def calibration_note(self) -> list[str]:
         """Say so if the model's confidence doesn't hold for new specimens."""
-        what = "intervals" if self.task.numeric else "probabilities"
+        if self.task.per_pixel and self.calibrated_on is None:
+            return [
+                "The model's own error in a fraction is unknown, so intervals leave it out. "
+                "Measuring it takes whole masks of several specimens."
+            ]
+        what = "intervals" if self.task.numeric or self.task.per_pixel else "probabilities"
         if self.calibrated_on == "specimen":
             return []
         if self.calibrated_on is None:

@@ -62,6 +62,7 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
         "root": options.get("root") or str(Path(options.get("table") or "").parent),
         "specimen_source": {"column": options.get("specimen_column")},
         "exclusions": {},
+        "label_masks": [],
         "score": score,
     }
 

@@ -57,7 +57,7 @@ class ViewSampler(DistributedSampler):
     """
 
     def __init__(
-        self, dataset: TileDataset, world_size: int, rank: int, epoch: int, n_views: int | None
+        self, dataset: Any, world_size: int, rank: int, epoch: int, n_views: int | None
     ) -> None:
         super().__init__(dataset, world_size, rank, seed=dataset.data.seed)
         self.n_views = n_views

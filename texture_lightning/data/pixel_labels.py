@@ -43,9 +43,9 @@ class LabelMask:
     classes: dict[str, int]
 
 
-def with_label_files(listing: pd.DataFrame, folder: Path, root: Path | None) -> pd.DataFrame:
-    """Keep the micrographs that have a mask in `folder`. With `root`, every mask needs one there."""
-    matched = with_masks(listing, folder, LABELS, root)
+def with_label_files(listing: pd.DataFrame, folder: Path, complete: bool) -> pd.DataFrame:
+    """Keep the micrographs that have a mask in `folder`. If `complete`, none may lack one."""
+    matched = with_masks(listing, folder, LABELS, complete)
     if len(bare := matched["path"][matched[LABELS] == ""]):
         log.info(f"Passing over {counted(len(bare), 'micrograph')} with no mask: {some_of(bare)}.")
     kept = matched[matched[LABELS] != ""].reset_index(drop=True)

@@ -8,8 +8,11 @@ from typing import Any, Literal, Self
 import pandas as pd
 import torch
 from lightning.pytorch import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
+from texture_lightning.data.pixel_labels import with_label_files, with_labels
+from texture_lightning.data.tiling import WINDOW
+from texture_lightning.data.windows import WindowDataset
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.components import Component
 from texture_lightning.console import log
@@ -37,6 +40,8 @@ class MicrographDataModule(LightningDataModule):
 
     Args:
         root: The data's folder.
+        masks: A folder of label images named like the micrographs, to learn a class for every
+            pixel. Its classes.csv (value,name) names the classes; other values are unlabelled.
         split_by: What is held out. auto is specimens if they are known, else micrographs.
         val_share: The share of the data for validation.
         test_share: The share of the data for testing.
@@ -50,7 +55,8 @@ class MicrographDataModule(LightningDataModule):
         exclude: A folder of masks named like the images. Pixels that aren't 0 are ignored.
         pixel_size: Micrometres a pixel, for files that don't say.
         resample_to: Bring all micrographs to this many micrometres a pixel before tiling.
-        tile_size: The side of a tile; auto is the one near 224 that fits the images best.
+        tile_size: The side of a tile; auto is the one near 224 that fits the images best. With
+            masks, it is the side of the sliding window, and auto is 336.
         tiling: cover takes the whole valid area; grid, every whole tile from the top left; centre,
             the four in the middle.
         equalize: Equalise each tile's histogram.
@@ -61,6 +67,7 @@ class MicrographDataModule(LightningDataModule):
     """
 
     root: Path | None = None
+    masks: Path | None = None
     split_by: SplitBy = "auto"
     val_share: float = 0.2
     test_share: float = 0.2
@@ -105,6 +112,9 @@ class MicrographDataModule(LightningDataModule):
                 self.tile_size == "auto" or self.tile_size >= MIN_TILE,
                 "be 16 or more",
             ),
+            ("split_by", not self.masks or self.split_by != "tile", "not cut up a mask"),
+            ("ordered", not (self.masks and self.ordered), "be dropped with --data.masks"),
+            ("equalize", not (self.masks and self.equalize), "be false with --data.masks"),
             ("batch_size", self.batch_size > 0, "be positive"),
             ("seed", (self.seed or 0) >= 0, "not be negative"),
         ):
@@ -115,9 +125,12 @@ class MicrographDataModule(LightningDataModule):
         """Return the data set's manifest."""
         raise NotImplementedError
 
-    def listing(self) -> pd.DataFrame:
-        """Return the manifest, with each micrograph's mask."""
-        return with_exclusions(self.list_micrographs(), self.exclude)
+    def listing(self, complete: bool = False) -> pd.DataFrame:
+        """Return the manifest with its masks. If `complete`, each label mask needs a micrograph."""
+        listing = self.list_micrographs()
+        if self.masks:
+            listing = with_label_files(listing, self.masks, complete)
+        return with_exclusions(listing, self.exclude)
 
     @property
     def data(self) -> LabelledImages:
@@ -143,15 +156,20 @@ class MicrographDataModule(LightningDataModule):
 
     def tiles(self) -> tuple[ImageSet, Task]:
         """List, read and tile the micrographs, and say what was found."""
-        listing = self.listing()
-        task = Task.of(listing, self.log_target, str(self.root or "The data"), self.ordered)
+        listing = self.listing(complete=True)
         reading = ReadOptions(self.data_bar, self.channel)
         # A cover's tiles overlap, so they can't go to different parts.
         tiling = "grid" if (self.split_by, self.tiling) == ("tile", "cover") else self.tiling
         wanted = Preparation(
             reading, self.resample_to, self.colour, None, tiling, self.equalize, self.marks
         )
-        images = ImageSet.for_training(listing, wanted, self.tile_size, self.pixel_size)
+        if self.masks:
+            wanted = replace(wanted, window=WINDOW if self.tile_size == "auto" else self.tile_size)
+            whole = ImageSet.for_training(listing, wanted, None, self.pixel_size)
+            images, task = with_labels(whole, self.masks)
+        else:
+            task = Task.of(listing, self.log_target, str(self.root or "The data"), self.ordered)
+            images = ImageSet.for_training(listing, wanted, self.tile_size, self.pixel_size)
         images = images.with_fields(self.find_overlaps)
         images.manifest.attrs = listing.attrs
         log.info("\n".join(describe_tiles(images, task)))
@@ -190,8 +208,10 @@ class MicrographDataModule(LightningDataModule):
             raise InputError("No data was given. Name its folder with --data.root.")
         return self.root
 
-    def dataset(self, part: Part, augmented: bool = False) -> TileDataset:
-        """Return a part's tiles."""
+    def dataset(self, part: Part, augmented: bool = False) -> TileDataset | WindowDataset:
+        """Return a part's tiles, or its windows if it has masks."""
+        if self.data.task.per_pixel:
+            return WindowDataset(self.data, part, augmented)
         augmentation = Augmentation(self.augmentation) if augmented and self.augmentation else None
         return TileDataset(self.data, part, augmentation)
 
@@ -223,7 +243,7 @@ class MicrographDataModule(LightningDataModule):
         trainer: Any = self.trainer
         return trainer is None or not trainer.lightning_module.method.closed_form
 
-    def _loader(self, dataset: TileDataset, **options: Any) -> DataLoader:
+    def _loader(self, dataset: Dataset, **options: Any) -> DataLoader:
         device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
         workers = self.num_workers if self._feeds_epochs else 0
         if workers is None and self.trainer and device.type == "cuda":

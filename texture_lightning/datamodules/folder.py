@@ -32,8 +32,9 @@ class Folder(TableOptions, MicrographDataModule):
                     raise InputError(
                         f"--data.{name} is about a table. Give one with --data.table, or drop it."
                     )
+            others, labelled = [self.exclude, self.masks], self.masks is None
             return list_folder(
-                self.required_root(), self.layout, self.specimen_names, [self.exclude]
+                self.required_root(), self.layout, self.specimen_names, others, labelled
             )
         if self.layout != "auto":
             raise InputError("--data.layout is for folders without a table. Drop it.")
@@ -42,4 +43,6 @@ class Folder(TableOptions, MicrographDataModule):
         table = next((place for place in places if place.is_file()), None)
         if table is None:
             raise InputError(f"Table {self.table} doesn't exist. Give its place with --data.table.")
-        return list_table(table, self.root, **options)
+        if self.masks and self.target:
+            raise InputError("The masks are the target. Drop --data.target or --data.masks.")
+        return list_table(table, self.root, masks=self.masks, **options)

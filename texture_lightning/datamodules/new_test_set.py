@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.stacks import listed_path
@@ -30,8 +31,11 @@ def new_test_set(images: ImageSet, card: ModelCard, source: str, seed: int) -> L
     # A class is known however it is spelt.
     known = {normalize_name(name): name for name in card.task.class_names}
     manifest = images.manifest.copy()
-    manifest["target"] = [known.get(normalize_name(str(t)), t) for t in manifest["target"]]
-    _check_targets(manifest["target"], card.task, source)
+    if card.task.per_pixel:
+        _check_masks(manifest, card)
+    else:
+        manifest["target"] = [known.get(normalize_name(str(t)), t) for t in manifest["target"]]
+        _check_targets(manifest["target"], card.task, source)
     if drawn := set(manifest.get("exclude", ())) & set(card.exclusions.values()):
         raise InputError(
             f"The mask {min(drawn)} was drawn for a training image, and {source} has a new image "
@@ -81,6 +85,14 @@ def _still_there(learned: pd.DataFrame, origin: Path, card: ModelCard) -> pd.Dat
         card.preparation.resample_to,
     ).manifest
     return found.loc[found["digest"].isin(learned["digest"])]
+
+
+def _check_masks(manifest: pd.DataFrame, card: ModelCard) -> None:
+    if drawn := {mask.path for mask in manifest[LABELS]}.intersection(card.label_masks):
+        raise InputError(
+            f"The mask {min(drawn)} was drawn for one of the run's own images, and a new image has "
+            "its name. Give the new images' masks with --data.masks."
+        )
 
 
 def _check_targets(targets: pd.Series, task: Task, source: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from texture_lightning.data.pixel_labels import with_labels
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.stacks import listed_path
@@ -28,8 +29,14 @@ def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages
     source, seed = str(datamodule.root or "The data"), datamodule.effective_seed
     stored = recorded_micrographs(card.split)
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
+    if card.task.per_pixel != bool(datamodule.masks):
+        remedy = "Give their folder with" if card.task.per_pixel else "Drop"
+        labels = "masks" if card.task.per_pixel else "whole images' labels"
+        raise InputError(f"The checkpoint learned from {labels}. {remedy} --data.masks.")
     listed = _list_present(datamodule.listing, stored["path"][needed])
     read = ImageSet.read(listed, card.preparation, datamodule.pixel_size)
+    if card.task.per_pixel:
+        read = with_labels(read, datamodule.masks, card.task)[0]
     manifest = read.manifest
     found = find_recorded(manifest, card.split, source)
     missing = stored["path"][needed & ~stored["path"].isin(found["path"])]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.console import progress
 from texture_lightning.data.cache import content_key
 from texture_lightning.data.labelled import LabelledImages
@@ -52,7 +53,7 @@ def cross_validate(
     identity = content_key(
         method.cache_key(),
         [images.key(row) for row in range(len(images.manifest))],
-        images.manifest[["target", "specimen", "field", "pixel_size"]].to_dict("list"),
+        images.manifest.filter(["target", "specimen", "field", "pixel_size", LABELS]).to_dict("list"),
         data.task,
     )
     records: list[np.void] = []
@@ -61,13 +62,14 @@ def cross_validate(
         own = replace(data, split=fold.split, seed=data.seed + fold.repeat)
         train, held, level = own.split.ids("train"), own.split.ids("test"), own.split.test_level
         # Features that were learned are shown for held-out tiles only.
+        sample = sample and not data.task.per_pixel
         drawn = held[:0] if records or not sample else images.ids if method.closed_form else held
         samples.append(drawn[spread_sample(len(drawn))])
         key = content_key(identity, train, held, level, own.seed, samples[-1])
         if (record := images.cache.get(key)) is None:
             images.cache.put(key, record := _run_fold(method, own, samples[-1]))
         records.append(done := np.array(record)[0])
-        outputs = Outputs(done["values"], bool(done["logits"]), done["margin"])
+        outputs = Outputs(done["values"], bool(done["logits"]), done["margin"], done["confusions"])
         ids, place = held if len(held) else train, (level, "test", fold.repeat, fold.number)
         tables.append(prediction_table(images.table, ids, outputs, data.task, name, *place))
     return CrossValidation(

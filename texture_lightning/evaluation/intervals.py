@@ -1,7 +1,7 @@
 """95% intervals that count independent groups and hold up when those are few."""
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, expit, logit, stdtrit
 
 from texture_lightning.evaluation.jackknife import Estimate
 
@@ -13,7 +13,9 @@ def interval(metric: str, estimate: Estimate) -> tuple[float, float]:
     value, replicates = estimate.value, estimate.replicates
     if np.isnan(value) or estimate.n_groups < 2 or np.isfinite(replicates).sum() < 2:
         return NO_INTERVAL
-    if metric == "mae":
+    if metric in ("mean_iou", "iou", "pixel_accuracy"):
+        return _mean_share_interval(value, replicates)
+    if metric in ("mae", "fraction_error"):
         return _positive_interval(value, replicates)
     if metric in ("r2", "r2_linear"):
         least, most = _positive_interval(1 - value, 1 - replicates)
@@ -44,6 +46,15 @@ def _positive_interval(value: float, replicates: np.ndarray) -> tuple[float, flo
     if value <= 0 or (replicates <= 0).any():
         return NO_INTERVAL
     low, high = np.exp(symmetric_interval(np.log(value), np.log(replicates)))
+    return low, high
+
+
+def _mean_share_interval(value: float, replicates: np.ndarray) -> tuple[float, float]:
+    """A mean of images' shares is no count of hits, so Student's interval is made on its logit."""
+    if not 0 < value < 1:
+        return NO_INTERVAL
+    low, high = symmetric_interval(value, replicates)
+    low, high = expit(logit(value) + (np.array([low, high]) - value) / (value * (1 - value)))
     return low, high
 
 

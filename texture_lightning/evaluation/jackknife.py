@@ -27,6 +27,7 @@ def estimates(rows: pd.DataFrame, task: Task) -> dict[tuple[str, str], Estimate]
     blocks = pd.factorize(rows["group"], sort=True)[0] % _MAX_BLOCKS
     n_blocks = blocks.max() + 1
     metrics = _numeric_metrics if task.numeric else _class_metrics
+    metrics = _map_metrics if task.per_pixel else metrics
     repeats = rows.groupby("repeat").indices.values()
     groups = rows["group"].to_numpy()
     series: dict[tuple[str, str], list[np.ndarray]] = {}
@@ -97,6 +98,25 @@ def _class_metrics(rows: pd.DataFrame, blocks: np.ndarray, n_blocks: int, task: 
     for c, name in enumerate(task.class_names):
         yield ("precision", name), right[:, c] / named[:, c], predicted == c
         yield ("recall", name), right[:, c] / actual[:, c], truth == c
+
+
+def _map_metrics(rows: pd.DataFrame, blocks: np.ndarray, n_blocks: int, task: Task) -> _Metrics:
+    def mean(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        known = values.notna().to_numpy()
+        total, count = (
+            _all_then_without_each(blocks, n_blocks, weights=own)[:, 0]
+            for own in (values.fillna(0).to_numpy(), known.astype(float))
+        )
+        return total / np.where(count > 0, count, np.nan), known
+
+    ious = [mean(rows[column]) for column in task.columns("iou")]
+    errors = rows[task.columns("error")].abs()
+    yield ("mean_iou", ""), np.nanmean([iou for iou, _ in ious], axis=0), np.ones(len(rows), bool)
+    yield ("pixel_accuracy", ""), *mean(rows["pixel_accuracy"])
+    yield ("fraction_error", ""), *mean(errors.mean(axis=1))
+    for name, iou, column in zip(task.class_names, ious, errors, strict=True):
+        yield ("iou", name), *iou
+        yield ("fraction_error", name), *mean(errors[column])
 
 
 def _auroc(scores: np.ndarray, own: np.ndarray, blocks: np.ndarray, n_blocks: int) -> np.ndarray:

@@ -1,11 +1,12 @@
 """The prediction table, which every method writes and every score is read from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from texture_lightning.evaluation.map_scores import compare_with_masks
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.splitting.groups import Level, groups_at
 from texture_lightning.data.task import Task
@@ -18,28 +19,42 @@ class Outputs:
     """What a method says of some tiles.
 
     Args:
-        values: (tiles, outputs) probabilities or logits, or numbers on the modelled scale.
+        values: (tiles, outputs) probabilities or logits, the fractions of a map, or numbers on the
+            modelled scale.
         logits: Whether `values` are logits. A micrograph's are the mean of its tiles' either way.
         margin: Half the width of a number's 95% prediction interval, on the modelled scale; one
-            for all tiles, or one for each.
+            for all tiles, or one for each. For fractions, one for each tile and class.
+        confusions: For maps of images with masks, (tiles, 1 + classes, classes) counts of pixels
+            by label and by mapped class. The first label is for unlabelled pixels.
     """
 
     values: np.ndarray
     logits: bool = False
     margin: float | np.ndarray = np.nan
+    confusions: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def by_micrograph(self, tiles: pd.DataFrame) -> "Outputs":
         """Return a row for each micrograph, given the table of the tiles that these are of."""
-        margins = np.broadcast_to(self.margin, len(tiles))[~tiles["micrograph"].duplicated()]
+        margins = np.broadcast_to(self.margin, (len(tiles), *np.shape(self.margin)[1:]))
+        margins = margins[~tiles["micrograph"].duplicated()]
         return Outputs(average_tiles(self.values, tiles), self.logits, margins)
 
 
 def to_predictions(outputs: Outputs, task: Task) -> pd.DataFrame:
-    """Return `prediction` with `p_<class>`, or with `low` and `high`, for each row of outputs."""
+    """Return `prediction` with `p_<class>`, or with `low` and `high`, for each row of outputs.
+
+    A map's prediction is its largest class, and each class has `fraction_`, `low_` and `high_`.
+    """
     values = outputs.values.astype(float)
     if task.numeric:
         offsets = {"prediction": 0, "low": -outputs.margin, "high": outputs.margin}
         return pd.DataFrame({name: task.decode(values[:, 0] + by) for name, by in offsets.items()})
+    if task.per_pixel:
+        margin = outputs.margin if np.ndim(outputs.margin) == 2 else np.nan
+        parts = {"fraction": values, "low": values - margin, "high": values + margin}
+        tables = (pd.DataFrame(own.clip(0, 1), columns=task.columns(k)) for k, own in parts.items())
+        largest = pd.Series(task.decode(values.argmax(axis=1)), name="prediction")
+        return pd.concat([largest, *tables], axis=1)
     probabilities = softmax(values, axis=1) if outputs.logits else values
     table = pd.DataFrame(probabilities, columns=task.probability_columns)
     table.insert(0, "prediction", task.decode(probabilities.argmax(axis=1)))
@@ -66,7 +81,12 @@ def prediction_table(
     groups = groups_at(tiles, "specimen" if held_out == "specimen" else "micrograph")
     rows = tiles.iloc[ids].assign(group=groups[ids], id=ids).astype({"tile": "Int64"})
     said = to_predictions(outputs, task)
-    if held_out != "tile":
+    if task.per_pixel:  # a micrograph is its one tile
+        found = compare_with_masks(outputs.confusions, task)
+        said = said[["prediction", *task.columns("fraction")]].join(found)
+        largest = task.decode(found[task.columns("true")].to_numpy().argmax(axis=1))
+        rows = rows.assign(target=largest, tile=pd.NA).astype({"tile": "Int64"})
+    elif held_out != "tile":
         # The margin is measured on whole micrographs, and would be too narrow for a tile.
         said = said.assign(low=np.nan, high=np.nan) if task.numeric else said
         means = to_predictions(outputs.by_micrograph(rows), task)
@@ -91,6 +111,8 @@ def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
     if unit == "micrograph":
         return micrographs
     keys = ["repeat", "specimen"]
+    if task.per_pixel:
+        return micrographs.groupby(keys, sort=False).mean(numeric_only=True).reset_index()
     pure = micrographs[micrographs.groupby(keys)["target"].transform("nunique") == 1]
     first = pure.drop_duplicates(keys)[[*keys, "target", "group"]].reset_index(drop=True)
     return pd.concat([first, average_micrographs(pure, keys, task).reset_index(drop=True)], axis=1)

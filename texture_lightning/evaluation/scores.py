@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from texture_lightning.evaluation.map_scores import one_class_iou
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval, symmetric_interval
@@ -17,7 +18,7 @@ _PERMUTATIONS = 1999
 
 def headline_metric(task: Task) -> str:
     """Return the metric that methods are ranked by."""
-    return "r2" if task.numeric else "accuracy"
+    return "r2" if task.numeric else "mean_iou" if task.per_pixel else "accuracy"
 
 
 def score(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
@@ -63,6 +64,8 @@ def paired_difference(
 
 def chance(rows: pd.DataFrame, task: Task) -> float:
     """Return the headline score of guessing: the largest class's share, or an R² of 0."""
+    if task.per_pixel:
+        return one_class_iou(rows, task)
     return 0.0 if task.numeric else float(rows["target"].value_counts(normalize=True).max())
 
 

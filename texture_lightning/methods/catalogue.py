@@ -4,6 +4,9 @@ from typing import Any
 
 import torch
 
+from texture_lightning.methods.pixels.filters import PixelClassifier
+from texture_lightning.methods.pixels.network import FineTunedPixelNetwork, FrozenPixelNetwork, build_pixel_network
+from texture_lightning.methods.settings import FILTERS
 from texture_lightning.components import Component
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.task import Task
@@ -27,6 +30,10 @@ def build_method(
     empty: bool = False,
 ) -> Method:
     """Return an unfitted method. An `empty` one fetches no weights, as a checkpoint's will come."""
+    if task.per_pixel:
+        return _pixel_method(settings, task, preparation, empty)
+    if settings.descriptor == FILTERS:
+        raise InputError(f"The descriptor {FILTERS} classifies pixels. Give --data.masks.")
     if settings.is_network:
         backbone = _backbone(settings, preparation, empty)
         return NetworkMethod(Encoder(backbone, settings.pooling, settings.freeze), task, settings)
@@ -55,13 +62,25 @@ def baseline_settings(entries: list[str | Component]) -> dict[str, dict[str, Any
 def frozen_baseline(network: Method, preparation: Preparation, trees: int) -> Method:
     """Return a forest on the last layer of a network's backbone, as it was before training."""
     if not isinstance(network, NetworkMethod):
-        raise InputError("The model has no backbone.")
+        raise InputError("The model pools no backbone.")
     backbone = network.encoder.backbone
     if network.encoder.n_frozen < network.encoder.depth:
         with torch.random.fork_rng(devices=[]):  # random weights are the same each time
             torch.manual_seed(0)
             backbone = _backbone(network.settings, preparation, empty=False)
     return DescriptorMethod(Encoder(backbone, "last"), network.task, "forest", trees)
+
+
+def _pixel_method(
+    settings: ModelSettings, task: Task, preparation: Preparation, empty: bool
+) -> Method:
+    if settings.is_network:
+        network = build_pixel_network(settings, task.n_outputs, preparation.window or 0, empty)
+        kind = FineTunedPixelNetwork if network.encoders[0].learns else FrozenPixelNetwork
+        return kind(network, task, settings)
+    if settings.descriptor not in (None, FILTERS):
+        raise InputError(f"That descriptor describes tiles, not pixels. With masks, use {FILTERS}.")
+    return PixelClassifier(task, settings.classifier or "forest", settings.trees)
 
 
 def _backbone(settings: ModelSettings, preparation: Preparation, empty: bool) -> Backbone:

@@ -91,10 +91,12 @@ class NetworkMethod(Method):
             self.novelty.fit(features, rows, level, self.head.scale.cpu().numpy())
         return level
 
-    def calibrate(self, features: np.ndarray, tiles: pd.DataFrame, level: Level) -> None:
-        """After gradient steps, set confidence and familiarity anew from held-out tiles."""
+    def calibrate(self, features: np.ndarray, data: LabelledImages, ids: np.ndarray) -> Level:
+        """After gradient steps, set confidence and familiarity anew from validation tiles."""
+        tiles, level = data.images.table.iloc[ids], data.split.val_level
         self.head.calibrate(self.raw(features, tiles).cpu().numpy(), tiles, level)
         self.novelty.fit(features, tiles, level, self.head.scale.cpu().numpy())
+        return level
 
     def embed(self, images: ImageSet, ids: np.ndarray) -> np.ndarray:
         return extract(images, self._extractor(), ids)

@@ -17,6 +17,7 @@ from texture_lightning.networks.pooling import PoolingName
 
 # Later blocks of DINOv2 describe objects more than textures, and cost a third of its time.
 _DEFAULT_DEPTH = 8
+FILTERS = "filters"  # the descriptor of single pixels
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class ModelSettings:
         views: Augmented views of each tile when leading blocks are frozen, which then run once
             for each. Null gives a new view each epoch.
         input_size: Pad tiles to this side before a transformer; to its patch if not given.
-        descriptor: A descriptor's short name or class_path, to use in place of the network.
+        descriptor: A descriptor's short name or class_path, to use in place of the network. With
+            masks, the one descriptor is filters.
         classifier: What learns from the descriptor; forest if not given.
         trees: Trees in that forest.
     """
@@ -74,9 +76,9 @@ class ModelSettings:
             if (value := getattr(self, key)) is not None and value < 1:
                 raise InputError(f"--model.{key} is {value}. Use 1 or more.")
         # A typo shouldn't wait until the images are read.
-        if self.descriptor is not None:
+        if self.descriptor is not None and self.descriptor != FILTERS:
             make_descriptor(self.descriptor)
-        elif self.classifier not in (None, "majority"):
+        elif self.descriptor is None and self.classifier not in (None, "majority"):
             raise InputError(f"Classifier {self.classifier} needs a descriptor. Name one.")
         check_backbone(self.backbone)
         if self.optimizer or self.scheduler:

@@ -6,6 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.report.class_maps import class_colours, mask_and_map
 from texture_lightning.data.task import Task
 from texture_lightning.report.figures import colours, label
 
@@ -72,3 +74,23 @@ def _mosaic(patches: np.ndarray, corners: Corners, side: int, shape: tuple[int, 
         total[own] += patch[picks][:, picks]
         count[own] += 1
     return (total / np.where(count, count, np.nan))[:rows, :columns]
+
+
+def maps_beside_masks(images: ImageSet, maps: dict[int, np.ndarray], task: Task) -> Figure:
+    """Show each micrograph of `maps` as it is, under its mask, and under its map."""
+    figure = Figure((12, 3.2 * len(maps)), layout="constrained")
+    grid = figure.subplots(len(maps), 3, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for row, (micrograph, classes) in zip(grid, maps.items(), strict=True):
+        pictures = mask_and_map(images, micrograph, classes, task, _MAX_SIDE)
+        titles = label(images.manifest["path"][micrograph]), "Mask", "Map"
+        for axes, picture, title in zip(row, pictures, titles, strict=True):
+            axes.imshow(picture)
+            axes.set_title(title)
+    keys = _keys([f" {label(name)}" for name in task.class_names], task)
+    figure.legend(handles=keys, loc="outside lower center", ncols=6, frameon=False)
+    return figure
+
+
+def _keys(names: list[str], task: Task) -> list[Patch]:
+    pairs = zip(names, class_colours(task) / 255, strict=True)
+    return [Patch(color=colour, label=name) for name, colour in pairs]

@@ -60,8 +60,8 @@ def export(ckpt_path: str | Path, out: str | Path = "model.onnx") -> Path:
     predictor = Predictor(ckpt_path, "cpu", "32-true")
     if not isinstance(predictor.method, NetworkMethod):
         raise InputError(
-            f"{ckpt_path} holds a descriptor, which has no ONNX form. Use predict, or save a "
-            "network with compare --final recommended."
+            f"{ckpt_path} holds a descriptor or a model of masks, which has no ONNX form. Use "
+            "predict, or save a network of whole images with compare --final recommended."
         )
     model, card = _Deployed(predictor).eval(), predictor.card
     side = card.preparation.tile_size or 0

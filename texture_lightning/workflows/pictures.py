@@ -1,10 +1,9 @@
 """The class map and the evidence map of predicted micrographs."""
 
-from pathlib import PurePosixPath
-
 import numpy as np
 import torch
 
+from texture_lightning.outputs import relative_name
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.evaluation.predictions import Outputs
@@ -31,9 +30,7 @@ def draw_pictures(
             claim = "a higher value" if task.numeric else task.class_names[winner]
             maps = _evidence(method, images.tiles_of(micrograph), winner, predictor.device)
             figures["evidence"] = evidence_map(*place, maps, claim)
-        # A table may hold absolute paths, whose pictures still belong below the one folder.
-        parts = PurePosixPath(tiles["path"].iloc[0]).parts
-        name = "/".join(part.replace(":", "") for part in parts if part.strip("/."))
+        name = relative_name(tiles["path"].iloc[0])
         drawn |= {f"{name}.{kind}.png": png(figure) for kind, figure in figures.items()}
 
 

@@ -102,6 +102,7 @@ def list_folder(
     layout: str = "auto",
     specimen_names: SpecimenNames = "auto",
     without: Iterable[Path | None] = (),
+    labelled: bool = True,
 ) -> pd.DataFrame:
     """List a tree such as `[split/]class/[specimen/]image`.
 
@@ -110,6 +111,7 @@ def list_folder(
         layout: What each level stands for, such as `class/skip/specimen`, or `auto`.
         specimen_names: Whether one name in two classes is one specimen or two.
         without: Folders in the tree that hold no micrographs, such as those of masks.
+        labelled: False reads a tree with no level of classes, `[split/][specimen/]image`.
 
     Returns:
         A manifest, with `specimen_source` in its `attrs`.
@@ -121,6 +123,8 @@ def list_folder(
     others, files = [absolute(folder) for folder in without if folder], find_images(root)
     files = [file for file in files if not any(map(file.is_relative_to, others))] or files
     folders = {file: file.relative_to(root).parts[:-1] for file in files}
+    if not labelled:
+        folders, layout = _as_one_class(folders, layout)
     tree = set(folders.values())
     levels = infer_layout(root, tree) if layout == "auto" else parse_layout(layout, root, tree)
     needed = max(depth for depth, level in enumerate(levels) if level in ("class", "split"))
@@ -136,7 +140,7 @@ def list_folder(
 
     classes = merge_spellings(names_of("class"), "classes")
     names = _merge_conditions(names_of("specimen")) if layout == "auto" else names_of("specimen")
-    found = "/".join(levels)
+    found = "/".join(levels if labelled else [level for level in levels if level != "class"])
     specimens = distinguish_specimens(
         merge_spellings(names, "specimens"),
         classes,
@@ -146,12 +150,23 @@ def list_folder(
     )
     splits = [split_named(name) for name in names_of("split")]
     manifest = make_manifest(list(folders), root, classes, specimen=specimens, split=splits)
-    in_words = f"the folders, read as {found}/image"
+    in_words = f"the folders, read as {found}{'/' * bool(found)}image"
     if skipped := sorted(set(names_of("skip")) - {""}, key=natural_key):
         in_words += f" (--data.layout; skipping {some_of(skipped)})"
     rule = "per_class" if specimen_names == "per_class" else "shared"
     record_source(manifest, in_words, layout=found, specimen_names=rule)
     return manifest
+
+
+def _as_one_class(
+    folders: dict[Path, tuple[str, ...]], layout: str
+) -> tuple[dict[Path, tuple[str, ...]], str]:
+    """Put a nameless class above each file's folders, or in place of a lone one such as `images`."""
+    if layout != "auto":
+        levels = layout.strip("/").replace("class", "skip")
+        return {file: ("", *parts) for file, parts in folders.items()}, f"class/{levels}"
+    lone = len({parts[:1] for parts in folders.values()}) == 1
+    return {file: ("", *parts[lone:]) for file, parts in folders.items()}, layout
 
 
 def _merge_conditions(names: list[str]) -> list[str]:

@@ -66,7 +66,7 @@ def infer_layout(root: Path, folders: Folders) -> list[str]:
                     f"if all are specimens, or {_option(levels, 'skip/specimen')} if none is."
                 )
             levels.append("skip" if conditions else "specimen")
-        elif conditions != names or not _names_at(folders, len(levels) + 1):
+        elif names == [""] or conditions != names or not _names_at(folders, len(levels) + 1):
             levels.append("class")
         elif len(names) == 1:
             levels.append("skip")

@@ -1,5 +1,6 @@
 """Masks that users draw: matching them to micrographs by name, and reading their raw values."""
 
+import os
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
@@ -25,7 +26,7 @@ def with_exclusions(listing: pd.DataFrame, folder: Path | str | None) -> pd.Data
 
 
 def with_masks(
-    listing: pd.DataFrame, folder: Path | str, column: str, root: Path | None = None
+    listing: pd.DataFrame, folder: Path | str, column: str, complete: bool = False
 ) -> pd.DataFrame:
     """Put each micrograph's mask, or "", in `column`. Rows that are masks themselves are dropped.
 
@@ -33,7 +34,8 @@ def with_masks(
     of one name.
 
     Raises:
-        InputError: If no mask matches, a match is ambiguous, or a mask has no namesake in `root`.
+        InputError: If no mask matches, a match is ambiguous, or if the micrographs should be
+            `complete` and a mask's isn't beside them.
     """
     folder = absolute(folder)
     if not folder.is_dir():
@@ -52,8 +54,9 @@ def with_masks(
             f"No mask in {folder} is named like a micrograph, such as {listing['path'].iloc[0]}. "
             f"{held}. {_NAMING}"
         )
-    if unused and root is not None:
-        _refuse_orphans(unused, folder, absolute(root))
+    if unused and complete:
+        root = os.path.commonpath([Path(file).parent for file in listing["file"]])
+        _refuse_orphans(unused, folder, Path(root))
     if unused:
         log.warning(f"Passing over masks in {folder} that match no micrograph: {some_of(unused)}.")
     found = [str(matches.get(Path(file), "")) for file in listing["file"]]

@@ -13,10 +13,10 @@ Parts = tuple[str, ...]
 
 
 class Locator:
-    """Resolves paths below one root, wherever they were typed."""
+    """Resolves paths below one root, wherever they were typed, and not in the folder `without`."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, without: Path | None = None) -> None:
+        self.root, self.without = root, without and absolute(without)
 
     def literal(self, text: str) -> Path:
         """Return the path that `text` spells out, whether or not it exists."""
@@ -45,7 +45,7 @@ class Locator:
         """The images by their path below the root, with and without its suffix."""
         index = defaultdict(list)
         for file in sorted(walk_files(self.root)):
-            if file.suffix.lower() in IMAGE_SUFFIXES:
+            if file.suffix.lower() in IMAGE_SUFFIXES and self.without not in file.parents:
                 for name in (file.name, file.stem):
                     index[_comparable((*file.relative_to(self.root).parts[:-1], name))].append(file)
         return index

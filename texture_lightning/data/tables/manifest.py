@@ -35,6 +35,7 @@ def list_table(
     *,
     labelled: bool = True,
     usual_specimen_column: str | None = None,
+    masks: Path | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """List the micrographs of a CSV, TSV or xlsx table with a row for each file or each specimen.
@@ -44,6 +45,7 @@ def list_table(
         root: The folder of the images, which paths are relative to. None is the table's own.
         labelled: False reads no target, and keeps rows whose file is missing.
         usual_specimen_column: The column of specimens if the table has it and none is named.
+        masks: A folder of label masks, which are then the target, and are no micrographs.
         **options: The fields of `TableOptions`.
 
     Returns:
@@ -57,7 +59,8 @@ def list_table(
     sheet, path_column = _read(table, given, usual_specimen_column)
     root = existing_root(table.parent if root is None else root)
     target_names = [given.target] if given.target else TARGET_NAMES
-    target_column = sheet.require(target_names, _name_it("target")) if labelled else None
+    has_target = labelled and masks is None
+    target_column = sheet.require(target_names, _name_it("target")) if has_target else None
     group_by = _named(sheet, given.group_by, "group_by")
     taken = {path_column, target_column, group_by}
 
@@ -88,7 +91,7 @@ def list_table(
         target = read_target(sheet, target_column, given.target_type, given.na_values)
         attrs, targets = {"target_name": target.name, "target_unit": target.unit}, target.values
         sheet = sheet.only(targets.index)
-    rows = pd.DataFrame({"file": _files(sheet, path_column, root), "target": targets})
+    rows = pd.DataFrame({"file": _files(sheet, path_column, Locator(root, masks)), "target": targets})
     rows["pixel_size"] = pixel_sizes
     classes = targets.map(cell_text)
     if not labelled and given.specimen_names == "per_class" and (named := sheet.find(target_names)):
@@ -138,13 +141,12 @@ def _named(sheet: Sheet, given: str | list[str] | None, option: str) -> str | No
     return sheet.find(names) if "none" in names else sheet.require(names, _name_it(option))
 
 
-def _files(sheet: Sheet, column: str, root: Path) -> pd.Series:
+def _files(sheet: Sheet, column: str, locator: Locator) -> pd.Series:
     texts = sheet.cells[column]
-    locator = Locator(root)
     candidates = texts.map(locator.candidates)
     counts = candidates.map(len)
     if (counts > 1).any():
-        cause = f"names that fit several files below {root}"
+        cause = f"names that fit several files below {locator.root}"
         raise sheet.error(cause, texts[counts > 1], "Give each path with its folders and suffix.")
     pairs = zip(candidates, texts, strict=True)
     return pd.Series([found[0] if found else locator.literal(t) for found, t in pairs], texts.index)

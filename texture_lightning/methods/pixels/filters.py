@@ -29,9 +29,9 @@ Block = tuple[slice, slice]
 class PixelClassifier(PixelMethod):
     """A classifier on brightness, gradients and Hessian eigenvalues at six scales."""
 
-    def __init__(self, task: Task, classifier: Classifier, trees: int, seed: int) -> None:
+    def __init__(self, task: Task, classifier: Classifier, trees: int) -> None:
         super().__init__(task)
-        self.classifier, self.trees, self.seed = classifier, min(trees, MAX_TREES), seed
+        self.classifier, self.trees = classifier, min(trees, MAX_TREES)
         self.learned = Arrays()
 
     def run_in(self, precision: str | None, device: torch.device) -> None:

@@ -132,8 +132,9 @@ class FineTunedPixelNetwork(FrozenPixelNetwork):
         """Return the mean loss of what `step` gave."""
         return F.cross_entropy(raw, targets)
 
-    def calibrate(self, confusions: np.ndarray, groups: np.ndarray) -> bool:
-        """Note the errors in validation images' `Outputs.confusions`; tell whether any could be."""
-        whole = is_whole(confusions[:, 1:].sum(axis=(1, 2)) / confusions.sum(axis=(1, 2)))
-        self.note_errors(confusions[whole, 1:], groups[whole])
-        return bool(whole.any())
+    def calibrate(self, fractions: np.ndarray, data: LabelledImages, ids: np.ndarray) -> Level | None:
+        """Note the errors on validation images; return their level, if any has a whole mask."""
+        counts, level = self.outputs(fractions, data.images, ids).confusions, data.split.val_level
+        whole = is_whole(counts[:, 1:].sum(axis=(1, 2)) / counts.sum(axis=(1, 2)))
+        self.note_errors(counts[whole, 1:], groups_at(data.images.table, level)[ids[whole]])
+        return level if whole.any() else None
