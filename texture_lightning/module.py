@@ -255,6 +255,7 @@ class TextureModule(LightningModule):
         if fitting and not method.closed_form:
             self.card.calibrated_on = data.split.val_level
             method.calibrate(features, data.images.table.iloc[ids], data.split.val_level)
+            method.fit_novelty(data, features)
         self.evaluation = Evaluation(
             part, ids, features, method.outputs(features, data.images, ids)
         )

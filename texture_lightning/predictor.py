@@ -19,10 +19,13 @@ from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, to_predictions
 from texture_lightning.hardware import Precision, choose_device, named_precision
+from texture_lightning.methods.novelty import Finding
 from texture_lightning.methods.settings import ModelSettings
 
 # All tiles' features of so many files are in memory at once.
 _FILES_AT_ONCE = 128
+
+Draw = Callable[[ImageSet, Outputs, list[Finding]], None]
 
 
 class Predictor:
@@ -96,14 +99,14 @@ class Predictor:
         self,
         listing: pd.DataFrame,
         pixel_size: float | None = None,
-        draw: Callable[[ImageSet, Outputs], None] | None = None,
+        draw: Draw | None = None,
     ) -> pd.DataFrame:
         """Predict a manifest. Each micrograph's row keeps its index, `specimen` and `pixel_size`.
 
         Args:
             listing: The manifest.
             pixel_size: As for `predict`.
-            draw: Called with each batch of images and its tiles' outputs.
+            draw: Called with each batch of images, its tiles' outputs and its novelty findings.
         """
         if pixel_size is not None and not pixel_size > 0:
             raise InputError(f"--pixel_size is {pixel_size}. Give micrometres a pixel, above 0.")
@@ -122,20 +125,19 @@ class Predictor:
         for note in (*card.skill_note(), *card.calibration_note(), *card.scale_notes(sizes)):
             log.warning(note)
 
-    def _tabulate(
-        self, images: ImageSet, draw: Callable[[ImageSet, Outputs], None] | None
-    ) -> pd.DataFrame:
+    def _tabulate(self, images: ImageSet, draw: Draw | None) -> pd.DataFrame:
         task, manifest = self.card.task, images.manifest
-        outputs, unfamiliar = Outputs(np.empty((0, task.n_outputs))), np.empty(0, bool)
+        outputs, findings = Outputs(np.empty((0, task.n_outputs))), []
         if len(manifest):
             features = self.method.embed(images, images.ids)
             tiles = self.method.outputs(features, images, images.ids)
             outputs = tiles.by_micrograph(images.table)
-            unfamiliar = self.method.novelty.unfamiliar(average_tiles(features, images.table))
+            findings = self.method.find_novelty(features, images, images.ids)
             if draw:
-                draw(images, tiles)
-        flags = pd.array(unfamiliar | self.card.off_scale(manifest["pixel_size"]), dtype="boolean")
-        said = to_predictions(outputs, task).assign(unfamiliar=flags)
+                draw(images, tiles, findings)
+        novelty = np.array([found.novelty for found in findings], float)
+        flags = pd.array((novelty > 1) | self.card.off_scale(manifest["pixel_size"]), "boolean")
+        said = to_predictions(outputs, task).assign(novelty=novelty, unfamiliar=flags)
         rows = pd.concat([manifest, images.failed], ignore_index=True)
         table = rows[["path"]].join(said).join(rows[["error", "specimen", "pixel_size", "listed"]])
         table["error"] = table["error"].str.replace("--data.", "--")  # as predict spells them

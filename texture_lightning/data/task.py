@@ -83,6 +83,11 @@ class Task:
         return not self.class_names
 
     @property
+    def reference(self) -> bool:
+        """Whether there is only one class, so that the question is what differs from it."""
+        return len(self.class_names) == 1
+
+    @property
     def n_outputs(self) -> int:
         return len(self.class_names) or 1
 

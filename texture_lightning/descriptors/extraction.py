@@ -35,6 +35,16 @@ class Extractor:
     keys: Sequence[str]
     compute: Callable[[list[np.ndarray]], Sequence[np.ndarray]]
 
+    def by_product(self, index: int) -> "Extractor":
+        """Return an extractor of another of the arrays, which finds what this one has kept."""
+        order = [index, *(other for other in range(len(self.keys)) if other != index)]
+
+        def compute(tiles: list[np.ndarray]) -> list[np.ndarray]:
+            arrays = self.compute(tiles)
+            return [arrays[position] for position in order]
+
+        return Extractor(self.name, [self.keys[position] for position in order], compute)
+
 
 def grey_tiles(tiles: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Return (height, width, channels) tiles as descriptors take them."""

@@ -1,22 +1,29 @@
 """A frozen network as a descriptor."""
 
+import math
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
+from texture_lightning.data.cache import content_key
 from texture_lightning.descriptors.base import Descriptor
 from texture_lightning.descriptors.extraction import Extractor
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
 from texture_lightning.errors import InputError
 from texture_lightning.hardware import Precision, best_precision, choose_device
-from texture_lightning.networks.backbone import TileShape
+from texture_lightning.networks.backbone import Backbone, TileShape
 from texture_lightning.networks.catalogue import build_backbone, check_backbone
 from texture_lightning.networks.encoder import Encoder
-from texture_lightning.networks.inference import encode, encoder_keys
+from texture_lightning.networks.inference import encode, encoder_keys, infer
 from texture_lightning.networks.pooling import POOLINGS, PoolingName
 
+CELLS = 1
+_CELLS_A_SIDE, _CELL_WIDTH = 4, 512
 _NATIVE_SHAPE = (224, 224)
 
 
@@ -94,13 +101,46 @@ class NetworkFeatures(Descriptor):
         )
 
 
-def encoder_extractor(encoder: Encoder, precision: str) -> Extractor:
-    """Wrap an encoder with its present weights. The last layer is kept as a by-product."""
+def encoder_extractor(encoder: Encoder, precision: str, cells: bool = False) -> Extractor:
+    """Wrap an encoder with its present weights.
+
+    The last layer is kept as a by-product and, with `cells`, so is a coarse grid of the deepest
+    maps, as array number `CELLS`.
+    """
     own, last = encoder_keys(encoder, precision)
+    backbone = encoder.backbone
     # The last layer is free only where the pooling needs the last block anyway.
-    free = own != last and encoder.depth == len(encoder.backbone.blocks)
-    keys = [own, last] if free else [own]
-    return Extractor("Network", keys, lambda tiles: encode(encoder, tiles, precision, free))
+    free = own != last and encoder.depth == len(backbone.blocks)
+    if not cells:
+        keys = [own, last] if free else [own]
+        return Extractor("Network", keys, lambda tiles: encode(encoder, tiles, precision, free))
+
+    def run(batch: Tensor) -> list[Tensor]:
+        state = encoder.prefix(batch)  # all blocks, as none learns
+        grid = _cell_grid(backbone, state[-1], batch.shape[1:3])
+        last_layer = [backbone.run(backbone.cut.tail, state[-1]).float()] if free else []
+        return [encoder.suffix(state), grid, *last_layer]
+
+    def compute(tiles: list[np.ndarray]) -> list[np.ndarray]:
+        outputs = infer(encoder, run, tiles, precision)
+        return [torch.cat(parts).cpu().numpy() for parts in zip(*outputs, strict=True)]
+
+    grid_key = content_key("cells", last, encoder.depth)
+    return Extractor("Network", [own, grid_key, *[last] * free], compute)
+
+
+def _cell_grid(backbone: Backbone, activation: Tensor, tile_shape: Sequence[int]) -> Tensor:
+    """Average a block's output over square cells; return (n, rows, columns, width) unit vectors."""
+    maps, layout = backbone.as_map(activation), backbone.layout
+    if layout.grid and not layout.resize:  # the rest is padding
+        rows, columns = (
+            math.ceil(n * own / padded)
+            for n, own, padded in zip(layout.grid, tile_shape, layout.size, strict=True)
+        )
+        maps = maps[..., :rows, :columns]
+    maps = maps[:, :: math.ceil(maps.shape[1] / _CELL_WIDTH)].float()
+    grid = F.adaptive_avg_pool2d(maps, min(_CELLS_A_SIDE, *maps.shape[2:]))
+    return F.normalize(grid).permute(0, 2, 3, 1).half()
 
 
 @lru_cache(maxsize=2)

@@ -13,6 +13,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.descriptor import DescriptorMethod, make_descriptor
 from texture_lightning.methods.network import NetworkMethod
+from texture_lightning.methods.reference import ReferenceMethod
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.networks.backbone import Backbone
 from texture_lightning.networks.catalogue import build_backbone
@@ -27,6 +28,15 @@ def build_method(
     empty: bool = False,
 ) -> Method:
     """Return an unfitted method. An `empty` one fetches no weights, as a checkpoint's will come."""
+    method = _classifier(settings, task, preparation, seed, empty)
+    method = ReferenceMethod(method) if task.reference else method
+    method.false_alarms = settings.false_alarms
+    return method
+
+
+def _classifier(
+    settings: ModelSettings, task: Task, preparation: Preparation, seed: int, empty: bool
+) -> Method:
     if settings.is_network:
         backbone = _backbone(settings, preparation, empty)
         return NetworkMethod(Encoder(backbone, settings.pooling, settings.freeze), task, settings)

@@ -23,7 +23,6 @@ from texture_lightning.descriptors.network import encoder_extractor
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.calibration import prediction_margin
 from texture_lightning.evaluation.lda import lda_leave_one_out
-from texture_lightning.evaluation.linear_head import feature_scale
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import best_precision
 from texture_lightning.methods.arrays import Arrays, is_array
@@ -69,7 +68,7 @@ class DescriptorMethod(Method):
         self.dictionary, self.learned = Arrays(), Arrays()
         self.register_buffer("_margin", torch.tensor(torch.nan))
         self.unused = nn.Parameter(torch.zeros(()))  # a Trainer needs something to optimise
-        self._own_precision = precision
+        self._own_precision, self.by_angle = precision, isinstance(source, Encoder)
         self._dictionary_tiles: tuple[ImageSet, list[int]] | None = None
         self._maps: MapMemo | None = None
         self._memo: tuple[ImageSet, np.ndarray, np.ndarray] | None = None
@@ -82,7 +81,7 @@ class DescriptorMethod(Method):
         self.to(device).precision = self._own_precision or precision or best_precision(device)
 
     def fit(self, data: LabelledImages, deploy: bool = True) -> None:
-        self._learn_dictionary(data)
+        self.learn_features(data)
         ids = training_sample(data)
         features = self.embed(data.images, ids)
         self.learned.values = fit_classifier(
@@ -91,12 +90,11 @@ class DescriptorMethod(Method):
         if deploy:
             _require_plain(self.dictionary.values, self.source)
         if deploy and self.source is not None:
-            tiles = data.images.table.iloc[ids]
-            self.novelty.fit(features, tiles, data.split.test_level, feature_scale(features))
+            self.fit_novelty(data)
 
     def predict_each_from_the_others(self, data: LabelledImages) -> Outputs:
         """Return every tile's out-of-bag vote or, for LDA, its leave-one-out prediction."""
-        self._learn_dictionary(data)
+        self.learn_features(data)
         features = self.embed(data.images, data.images.ids)
         if self.classifier == "forest":
             return out_of_bag(features, data.targets, self.task, data.seed, self.trees)
@@ -152,7 +150,7 @@ class DescriptorMethod(Method):
         assert self.source is not None
         return descriptor_extractor(self.source.with_learned(self.dictionary.values))
 
-    def _learn_dictionary(self, data: LabelledImages) -> None:
+    def learn_features(self, data: LabelledImages) -> None:
         train = data.split.ids("train")
         tiles = data.images, train.tolist()
         if isinstance(self.source, Descriptor) and tiles != self._dictionary_tiles:

@@ -13,7 +13,7 @@ from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.splitting.groups import Level
 from texture_lightning.data.task import Task
 from texture_lightning.descriptors.extraction import Extractor, extract
-from texture_lightning.descriptors.network import encoder_extractor
+from texture_lightning.descriptors.network import CELLS, encoder_extractor
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import best_precision, inference_precision
@@ -87,17 +87,21 @@ class NetworkMethod(Method):
         level = self.head.solve(
             features, rows, level, self.settings.class_weighting, views, unknown
         )
-        if deploy:
-            self.novelty.fit(features, rows, level, self.head.scale.cpu().numpy())
+        if deploy and self.closed_form:
+            self.fit_novelty(data)
         return level
 
     def calibrate(self, features: np.ndarray, tiles: pd.DataFrame, level: Level) -> None:
-        """After gradient steps, set confidence and familiarity anew from held-out tiles."""
+        """After gradient steps, set confidence anew from held-out tiles."""
         self.head.calibrate(self.raw(features, tiles).cpu().numpy(), tiles, level)
-        self.novelty.fit(features, tiles, level, self.head.scale.cpu().numpy())
 
     def embed(self, images: ImageSet, ids: np.ndarray) -> np.ndarray:
         return extract(images, self._extractor(), ids)
+
+    def cells(self, features: np.ndarray | None, images: ImageSet, ids: np.ndarray) -> np.ndarray:
+        if not self.closed_form:
+            return super().cells(features, images, ids)
+        return extract(images, self._extractor().by_product(CELLS), ids)
 
     @torch.no_grad()
     def raw(self, features: np.ndarray, tiles: pd.DataFrame) -> Tensor:
@@ -142,7 +146,7 @@ class NetworkMethod(Method):
             return encoder_extractor(self.encoder, self.precision)
         # Its key is a hash of all the weights, which every fold would otherwise compute again.
         if self._frozen_extractor is None:
-            self._frozen_extractor = encoder_extractor(self.encoder, self.precision)
+            self._frozen_extractor = encoder_extractor(self.encoder, self.precision, cells=True)
         return self._frozen_extractor
 
 

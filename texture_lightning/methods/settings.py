@@ -10,6 +10,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.methods.classifiers import Classifier
 from texture_lightning.methods.descriptor import make_descriptor
 from texture_lightning.methods.head import ClassWeighting
+from texture_lightning.methods.novelty import FALSE_ALARMS
 from texture_lightning.methods.optimisation import build_optimisation
 from texture_lightning.networks.catalogue import check_backbone
 from texture_lightning.networks.encoder import Freeze
@@ -45,6 +46,7 @@ class ModelSettings:
         descriptor: A descriptor's short name or class_path, to use in place of the network.
         classifier: What learns from the descriptor; forest if not given.
         trees: Trees in that forest.
+        false_alarms: The share of micrographs of new, like specimens that may be unfamiliar.
     """
 
     backbone: str = "dinov2_small"
@@ -65,14 +67,20 @@ class ModelSettings:
     classifier: Classifier | None = None
     # Beyond this, more trees change a score by less than another repeat of the folds does.
     trees: int = 200
+    false_alarms: float = FALSE_ALARMS
 
     def __post_init__(self) -> None:
-        for key in ("backbone", "weights", "freeze", "pooling", "trees"):
+        for key in ("backbone", "weights", "freeze", "pooling", "trees", "false_alarms"):
             if getattr(self, key) is None:
                 raise InputError(f"--model.{key} can't be null. Give a value, or drop it.")
         for key in ("views", "trees"):
             if (value := getattr(self, key)) is not None and value < 1:
                 raise InputError(f"--model.{key} is {value}. Use 1 or more.")
+        if not 0 < self.false_alarms <= 0.5:
+            raise InputError(
+                f"--model.false_alarms is {self.false_alarms}. Give a share above 0 and up to 0.5, "
+                "such as 0.05."
+            )
         # A typo shouldn't wait until the images are read.
         if self.descriptor is not None:
             make_descriptor(self.descriptor)

@@ -10,6 +10,7 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import autocast
 from texture_lightning.methods.network import NetworkMethod
+from texture_lightning.methods.novelty import Finding
 from texture_lightning.networks.evidence import evidence
 from texture_lightning.networks.inference import batches
 from texture_lightning.predictor import Predictor
@@ -18,7 +19,11 @@ from texture_lightning.report.maps import evidence_map, tile_map
 
 
 def draw_pictures(
-    predictor: Predictor, drawn: dict[str, bytes], images: ImageSet, outputs: Outputs
+    predictor: Predictor,
+    drawn: dict[str, bytes],
+    images: ImageSet,
+    outputs: Outputs,
+    findings: list[Finding],
 ) -> None:
     """Add `<path>.map.png` and, for a network, `<path>.evidence.png` of each image to `drawn`."""
     method, task = predictor.method, predictor.card.task
