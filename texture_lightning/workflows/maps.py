@@ -36,7 +36,7 @@ class Maps:
     relative_accuracy: float
     _found: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def add(self, images: ImageSet, outputs: Outputs) -> None:
+    def add(self, images: ImageSet, outputs: Outputs, findings: object) -> None:
         """Draw and measure a batch of micrographs that was just mapped."""
         task, method = self.predictor.card.task, self.predictor.method
         mapped = method.mapper(images)  # type: ignore[operator]
@@ -68,6 +68,7 @@ class Maps:
             [found.get(path, {}).get("measured", {}) for path in table["path"]],
             columns=[*columns, "unit", "pixels"],
         ).astype({"pixels": "Int64"})
+        table = table.drop(columns="novelty")  # only the scale is checked
         place = list(table).index("unfamiliar")
         table = pd.concat([table.iloc[:, :place], measured, table.iloc[:, place:]], axis=1)
         saved = table.drop(columns=["specimen", "pixel_size"])
