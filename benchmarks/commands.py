@@ -19,10 +19,10 @@ class Timing(NamedTuple):
     output: str
 
 
-def timed(*arguments: object, cache: Path | None = None) -> Timing:
-    """Run Python with `arguments`, by default on an empty cache."""
+def timed(*arguments: object, **variables: str) -> Timing:
+    """Run Python with `arguments` and environment `variables`, on an empty cache."""
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
-        environment = os.environ | {"TEXTURE_LIGHTNING_CACHE": str(cache or empty)}
+        environment = os.environ | {"TEXTURE_LIGHTNING_CACHE": empty} | variables
         started = time.time()
         process = subprocess.Popen(
             [sys.executable, *map(str, arguments)], stdout=log, stderr=log, env=environment

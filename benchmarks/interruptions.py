@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from texture_lightning.__main__ import main as program
-from texture_lightning.checkpoint import load_checkpoint
+from texture_lightning.checkpoint.file import Checkpoint
+from texture_lightning.cli.main import main as program
 
 DATA = "--data Voronoi --data.case 2 --data.shift 2 --data.images_per_class 24 --data.size 64"
 MODEL = "--model.backbone test_resnet --model.weights random --model.freeze partial"
@@ -26,7 +26,9 @@ METHODS = (
 )
 # A server that has done the imports forks each run, so that the kills land in the work.
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["texture_lightning.cli", "texture_lightning.workflows.compare"])
+CONTEXT.set_forkserver_preload(
+    ["texture_lightning.cli.training", "texture_lightning.workflows.compare"]
+)
 
 
 def quietly(arguments: list[str], folder: Path) -> None:
@@ -67,7 +69,7 @@ def trial(command: str, folder: Path, delay: float, while_writing: bool) -> tupl
     process.kill()
     process.join()
     for checkpoint in folder.rglob("*.ckpt"):
-        load_checkpoint(checkpoint)
+        Checkpoint.load(checkpoint)
     for table in folder.rglob("*.csv"):
         pd.read_csv(table)
     return running, any(folder.rglob("*.partial"))

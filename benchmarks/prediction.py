@@ -10,10 +10,23 @@ import pandas as pd
 import tifffile
 import torch
 from commands import PRODUCT, parser, timed
+from PIL import Image, ImageOps
 
 from texture_lightning import read_micrograph
 
 MOSAIC_SIDE = 10_000
+
+
+def write_batch(uhcsdb: Path, scratch: Path) -> Path:
+    """Write 500 different micrographs, since a copy would be predicted from the cache."""
+    files = sorted((uhcsdb / "micrographs").iterdir())
+    (batch := scratch / "batch").mkdir()
+    for number, file in enumerate(islice(cycle(files), 500)):
+        if number < len(files):
+            shutil.copy(file, batch / f"{number:03}{file.suffix}")
+        else:
+            ImageOps.mirror(Image.open(file)).save(batch / f"{number:03}.png")
+    return batch
 
 
 def main() -> None:
@@ -21,10 +34,7 @@ def main() -> None:
     files = sorted((uhcsdb / "micrographs").iterdir())
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        (batch := scratch / "batch").mkdir()
-        for number, file in enumerate(islice(cycle(files), 500)):
-            shutil.copy(file, batch / f"{number:03}{file.suffix}")
-        pixels = read_micrograph(files[0]).pixels
+        batch, pixels = write_batch(uhcsdb, scratch), read_micrograph(files[0]).pixels
         mosaic = np.pad(pixels, [(0, MOSAIC_SIDE - side) for side in pixels.shape], "symmetric")
         tifffile.imwrite(scratch / "mosaic.tif", np.dstack([mosaic, mosaic, mosaic // 2]))
 
@@ -44,7 +54,7 @@ def main() -> None:
             f"{np.mean(found.argmax(1) == expected.argmax(1)):.1%}, and probabilities differ by "
             f"{np.abs(found - expected).mean():.4f} on average."
         )
-        # The checkpoint takes the four central tiles; a grid is what makes a mosaic large.
+        # The checkpoint takes the four central tiles; a cover is what makes a mosaic large.
         stored = torch.load(checkpoint, weights_only=True)
         stored["preparation"] |= {"tiling": "grid", "reading": {"data_bar": "auto"}}
         torch.save(stored, checkpoint)
