@@ -259,7 +259,7 @@ class TextureModule(LightningModule):
         self.evaluation = Evaluation(
             part, ids, features, method.outputs(features, data.images, ids)
         )
-        if fitting:
+        if fitting and not data.task.reference:
             self.card.score = headline_score(self.evaluation.table(data), data.task)
 
     def _log_scores(self, part: Part, raw: Tensor, targets: Tensor) -> None:

@@ -334,7 +334,6 @@ class TestRefusals:
     @pytest.mark.parametrize(
         ("layout", "cause"),
         [
-            ({"classes": 1}, "only one class"),
             ({"specimens": 0, "images": 2}, "too small to split"),
             ({}, "broken.png"),
         ],

@@ -8,10 +8,12 @@ from lightning.pytorch import Callback, Trainer
 from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.tensorboard import log_results
 from texture_lightning.console import log
+from texture_lightning.evaluation.false_alarms import score_reference
 from texture_lightning.evaluation.predictions import headline_unit, rows_of
 from texture_lightning.evaluation.scores import score
 from texture_lightning.module import TextureModule
 from texture_lightning.outputs import Output
+from texture_lightning.report.reference import limit_sentence, score_sentences
 from texture_lightning.report.tables import write_tables
 from texture_lightning.report.terminal import results_table
 from texture_lightning.report.wording import chance_sentence
@@ -41,6 +43,10 @@ class Results(Callback):
     def _report(self, trainer: Trainer, module: TextureModule) -> None:
         data, done, card = module.data, module.evaluation, module.card
         task, level = data.task, data.split.level(done.part)
+        if task.reference:
+            if trainer.is_global_zero:
+                self._report_reference(module)
+            return
         tables = [done.table(data)]
         for callback in trainer.callbacks:  # type: ignore[attr-defined]
             if isinstance(callback, Baselines):
@@ -64,3 +70,16 @@ class Results(Callback):
             notes += card.scale_notes(scored["pixel_size"])
         notes += [*card.calibration_note(), f"Results are in {self.output.folder}"]
         self._summary = [*notes, results_table(results, task)]
+
+    def _report_reference(self, module: TextureModule) -> None:
+        data, card = module.data, module.card
+        rows = module.evaluation.table(data).drop_duplicates("path")
+        sizes = data.images.table["pixel_size"].iloc[rows["id"]]
+        rows = rows.assign(unfamiliar=rows["unfamiliar"] | card.off_scale(sizes))  # as in predict
+        results = score_reference(rows, data.task)
+        with self.output.writing() as folder:
+            write_tables(rows, results, folder)
+        self._summary = [*data.split.notes, *card.scale_notes(sizes)]
+        self._summary += [f"Results are in {self.output.folder}"]
+        self._summary += [limit_sentence(module.method, card.calibrated_on)]
+        self._summary += score_sentences(results)

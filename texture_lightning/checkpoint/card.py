@@ -104,7 +104,7 @@ class ModelCard:
     def calibration_note(self) -> list[str]:
         """Say so if the model's confidence doesn't hold for new specimens."""
         what = "intervals" if self.task.numeric else "probabilities"
-        if self.calibrated_on == "specimen":
+        if self.calibrated_on == "specimen" or self.task.reference:
             return []
         if self.calibrated_on is None:
             return [f"The model's {what} aren't calibrated."]

@@ -22,10 +22,12 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
     if task.numeric:
         scale = ", modelled by its logarithm" * task.log_target
         lines.append(f"Target: a number, {_span(manifest['target'])}{scale}.")
-    for name in task.class_names:
+    for name in filter(None, task.class_names):
         own = manifest[manifest["target"] == name]
         specimens = f", {counted(_specimens(own), 'specimen')}" if _specimens(manifest) else ""
         lines.append(f"Class {name}: {counted(len(own), 'micrograph')}{specimens}.")
+    if task.reference:
+        lines.append("With no second class, all of it counts as good: this is a reference model.")
     sizes = manifest["width"].astype(str) + "x" + manifest["height"].astype(str)
     lines.append(f"Sizes: {some_of(list(sizes.value_counts().index))}.")
     scales = manifest["pixel_size"].dropna()

@@ -45,13 +45,13 @@ class Task:
         source: str,
         order: Order | None = None,
     ) -> "Task":
-        """Read the task off a manifest, refusing one with nothing to tell apart."""
+        """Read the task off a manifest, where no labels count as one class without a name."""
         targets = manifest["target"]
         name, unit = (manifest.attrs.get(key) or "" for key in ("target_name", "target_unit"))
-        if targets.nunique() < 2:
+        if targets.nunique() < 2 and pd.api.types.is_float_dtype(targets):
             raise InputError(
-                f"{source} holds only one class or value ({', '.join(map(str, targets.unique()))})."
-                " Add micrographs of another, so that there is something to tell apart."
+                f"{source} holds only one value ({targets.iloc[0]:g}). Add micrographs of another, "
+                "or set --data.target none for a reference model."
             )
         if not pd.api.types.is_float_dtype(targets):
             if log_target is True:
@@ -62,7 +62,7 @@ class Task:
                     "Merge some, or check that they aren't the names of specimens or files. For a "
                     "table of numbers, set --data.target_type number."
                 )
-            classes = class_names(manifest)
+            classes = class_names(manifest) or [""]
             order = manifest.attrs.get("ordered") if order is None else order
             classes = _in_order(classes, order, source) if order else classes
             return cls(tuple(classes), name=name, ordered=bool(order))

@@ -89,6 +89,8 @@ def _check_targets(targets: pd.Series, task: Task, source: str) -> None:
             f"The model predicts {'a number' if task.numeric else 'classes'}, and the target in "
             f"{source} is of the other kind. Set --data.target or --data.target_type."
         )
+    if task.reference:  # any other class is what it should catch
+        return
     if not task.numeric and (strange := sorted(set(targets) - set(task.class_names))):
         raise InputError(
             f"{source} has class {strange[0]!r}, but the model knows only "

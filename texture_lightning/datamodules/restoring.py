@@ -20,6 +20,7 @@ from texture_lightning.data.splitting.record import (
 )
 from texture_lightning.data.splitting.splits import Part
 from texture_lightning.datamodules.new_test_set import new_test_set
+from texture_lightning.datamodules.other_classes import other_classes, with_good_named
 from texture_lightning.errors import InputError
 
 
@@ -30,15 +31,19 @@ def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
     listed = _list_present(datamodule.listing, stored["path"][needed])
     read = ImageSet.read(listed, card.preparation, datamodule.pixel_size)
+    if card.task.reference:
+        read = read.with_manifest(with_good_named(read.manifest, card))
     manifest = read.manifest
     found = find_recorded(manifest, card.split, source)
     missing = stored["path"][needed & ~stored["path"].isin(found["path"])]
     if needed.any() and missing.empty:
+        if card.task.reference and part == "test":
+            found = pd.concat([found, other_classes(manifest, card)], ignore_index=True)
         images = read.with_manifest(found)
         split = recorded_split(images, card.split)
         if holding(found, "train").sum() < holding(stored, "train").sum():
             split.parts[split.parts == "train"] = ""
-        if unknown := (~manifest["digest"].isin(stored["digest"])).sum():
+        if unknown := (~manifest["digest"].isin(found["digest"])).sum():
             split.notes.append(f"Left out as new since training: {counted(unknown, 'micrograph')}.")
         return LabelledImages(images, card.task, split, seed)
     changed = f"{len(missing)} of the run's micrographs are missing or changed"

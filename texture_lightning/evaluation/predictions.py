@@ -40,6 +40,8 @@ def to_predictions(outputs: Outputs, task: Task) -> pd.DataFrame:
     if task.numeric:
         offsets = {"prediction": 0, "low": -outputs.margin, "high": outputs.margin}
         return pd.DataFrame({name: task.decode(values[:, 0] + by) for name, by in offsets.items()})
+    if task.reference:
+        return pd.DataFrame({"novelty": values[:, 0], "unfamiliar": values[:, 0] > 1})
     probabilities = softmax(values, axis=1) if outputs.logits else values
     table = pd.DataFrame(probabilities, columns=task.probability_columns)
     table.insert(0, "prediction", task.decode(probabilities.argmax(axis=1)))

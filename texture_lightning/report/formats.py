@@ -28,7 +28,7 @@ def number(value: float, metric: str) -> str:
     """Format one value of a metric."""
     if np.isnan(value):
         return "n/a"
-    if metric in ("accuracy", "balanced_accuracy", "precision", "recall"):
+    if metric in ("accuracy", "balanced_accuracy", "precision", "recall", "false_alarms", "caught"):
         return f"{value:.1%}"
     return f"{value:.4g}" if metric == "mae" or abs(value) >= 1000 else f"{value:.2f}"
 

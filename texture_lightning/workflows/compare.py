@@ -110,6 +110,11 @@ def compare(
     output = Output(out, _FILES, inputs=[getattr(source, "table", None)])
 
     images, task = source.tiles()
+    if task.reference:
+        raise InputError(
+            "The data hold only one class, so there is nothing to tell apart. Add another, or use "
+            "fit for a reference model."
+        )
     if train_per_class and task.numeric:
         raise InputError("The target is a number and has no classes. Drop --train_per_class.")
     counts = folds, repeats, train_per_class, source.effective_seed

@@ -58,6 +58,8 @@ def export(ckpt_path: str | Path, out: str | Path = "model.onnx") -> Path:
     from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
     predictor = Predictor(ckpt_path, "cpu", "32-true")
+    if predictor.card.task.reference:
+        raise InputError(f"{ckpt_path} is a reference model, which has no ONNX form. Use predict.")
     if not isinstance(predictor.method, NetworkMethod):
         raise InputError(
             f"{ckpt_path} holds a descriptor, which has no ONNX form. Use predict, or save a "

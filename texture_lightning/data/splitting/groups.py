@@ -42,6 +42,11 @@ def is_numeric(tiles: pd.DataFrame) -> bool:
     return pd.api.types.is_float_dtype(tiles["target"])
 
 
+def has_classes(tiles: pd.DataFrame) -> bool:
+    """Tell whether the target is one of several classes."""
+    return not is_numeric(tiles) and tiles["target"].nunique() > 1
+
+
 def groups_per_class(tiles: pd.DataFrame, level: Level) -> pd.Series:
     """Count the groups that hold each class."""
     tiles = usable_at(tiles, level)
@@ -50,6 +55,6 @@ def groups_per_class(tiles: pd.DataFrame, level: Level) -> pd.Series:
 
 def can_hold_out_specimens(tiles: pd.DataFrame) -> bool:
     """Tell whether a specimen can be held out with something left to learn from."""
-    if is_numeric(tiles):
+    if not has_classes(tiles):
         return groups_at(tiles, "specimen").max() >= 2
     return (groups_per_class(tiles, "specimen") >= 2).sum() >= 2

@@ -14,6 +14,7 @@ from texture_lightning.data.splitting.groups import (
     can_hold_out_specimens,
     groups_at,
     groups_per_class,
+    has_classes,
     is_numeric,
     usable_at,
 )
@@ -85,7 +86,7 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
 
 def require_groups(tiles: pd.DataFrame, level: Level, needed: int) -> None:
     """Refuse data with a class too small to split."""
-    if is_numeric(tiles):
+    if not has_classes(tiles):
         name, found = "The data", groups_at(tiles, level).max() + 1
     else:
         counts = groups_per_class(tiles, level)
@@ -157,7 +158,7 @@ def mark_validation(
 def _can_validate_at(pool: pd.DataFrame, level: Level) -> bool:
     if level != "specimen":
         return True
-    if is_numeric(pool):
+    if not has_classes(pool):
         return groups_at(pool, level).max() + 1 >= 8
     # Each class must keep two training specimens, or inner folds would have none to spare.
     counts = groups_per_class(pool, level)
