@@ -255,10 +255,11 @@ class TextureModule(LightningModule):
         if fitting and not method.closed_form:
             self.card.calibrated_on = data.split.val_level
             method.calibrate(features, data.images.table.iloc[ids], data.split.val_level)
+            method.fit_novelty(data, features)
         self.evaluation = Evaluation(
             part, ids, features, method.outputs(features, data.images, ids)
         )
-        if fitting:
+        if fitting and not data.task.reference:
             self.card.score = headline_score(self.evaluation.table(data), data.task)
 
     def _log_scores(self, part: Part, raw: Tensor, targets: Tensor) -> None:
