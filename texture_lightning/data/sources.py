@@ -12,6 +12,7 @@ from texture_lightning.data.datasets.folder import find_images
 from texture_lightning.data.io.masks import with_exclusions
 from texture_lightning.data.manifest import array_manifest, make_manifest
 from texture_lightning.data.tables.manifest import list_table
+from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.errors import InputError
 
 Image = str | PathLike[str] | np.ndarray
@@ -29,6 +30,15 @@ def as_sources(images: Images) -> list[Path | np.ndarray]:
 def is_table(source: object) -> bool:
     """Tell whether a source is the path of a table."""
     return isinstance(source, Path) and source.suffix.lower() in TABLE_SUFFIXES
+
+
+def tables_among(sources: Iterable[object], options: TableOptions) -> list[Path]:
+    """Return the sources that are tables, and refuse `options` if there is none."""
+    tables = [source for source in sources if isinstance(source, Path) and is_table(source)]
+    given = [name for name, value in vars(options).items() if value != getattr(TableOptions, name)]
+    if given and not tables:
+        raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
+    return tables
 
 
 def list_images(

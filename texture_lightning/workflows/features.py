@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +10,8 @@ from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.preparation import Preparation
-from texture_lightning.data.sources import Images, as_sources, is_table, list_images
+from texture_lightning.data.sources import Images, as_sources, list_images, tables_among
+from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.data.tiling import MIN_TILE
 from texture_lightning.descriptors import by_name
@@ -32,6 +34,8 @@ def features(
     pixel_size: float | None = None,
     device: str = "cpu",
     channel: int | None = None,
+    root: str | Path | None = None,
+    **table_options: Any,
 ) -> pd.DataFrame:
     """Write texture descriptors of images to a CSV file, and return its rows.
 
@@ -49,6 +53,8 @@ def features(
         pixel_size: Micrometres a pixel, for files that don't say.
         device: Where the filter banks, the signature and the network run, such as cuda.
         channel: The channel to describe, counted from 1; null takes them together.
+        root: The folder that a table's paths start from; the table's own if not given.
+        **table_options: Those of a table in `fit`, such as encoding and where.
     """
     chosen = [by_name(name.lower()) for name in names_in(descriptors) or [""]]
     if tile_size is not None and tile_size < MIN_TILE:
@@ -58,13 +64,13 @@ def features(
     sources, path = as_sources(images), Path(out or "features.csv")
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}. Name a .csv file.")
-    output = out and Output(path.parent, [path.name], inputs=filter(is_table, sources))  # type: ignore[arg-type]
+    tables = tables_among(sources, TableOptions(**table_options))
+    output = out and Output(path.parent, [path.name], inputs=tables)
     wanted = Preparation(
         ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize, marks
     )
-    read = ImageSet.for_training(
-        list_images(sources, exclude=exclude), wanted, tile_size, pixel_size
-    )
+    listing = list_images(sources, exclude=exclude, root=root, **table_options)
+    read = ImageSet.for_training(listing, wanted, tile_size, pixel_size)
     columns = [read.table[["path"] if tile_size is None else ["path", "tile"]]]
     for descriptor in chosen:
         if "device" in descriptor.get_params():

@@ -9,6 +9,7 @@ from typing import Any
 from jsonargparse import Namespace
 
 from texture_lightning.data.sources import is_table
+from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.datamodules import Folder, MicrographDataModule
 from texture_lightning.workflows.parser import Parser
 
@@ -43,10 +44,8 @@ def data_component(data: Data | None, stored: Options | None = None) -> Options:
     name = data.pop("class_path", stored["class_path"])
     is_same = re.sub(r".*\.", "", name) == re.sub(r".*\.", "", stored["class_path"])
     kept = stored["init_args"] if is_same else {}
-    return {
-        "class_path": name,
-        "init_args": kept | _without_paths(data.pop("init_args", {}) | data),
-    }
+    given = _without_paths(data.pop("init_args", {}) | data)
+    return {"class_path": name, "init_args": _on_top(kept, given)}
 
 
 def make_datamodule(data: Data | None, stored: Options | None = None) -> MicrographDataModule:
@@ -71,6 +70,21 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, PathLike):
         return value and str(value)
     return {"class_path": f"{type(value).__module__}.{type(value).__qualname__}"}
+
+
+def _on_top(stored: Options, given: Options) -> Options:
+    """Override a run's data options. The command line gives the stored ones again."""
+    options = stored | given
+    for key in ("specimen_column", "pixel_size_column"):
+        # A format-1 run's config.yaml has null for the columns that its migration lists.
+        if options.get(key) is None and isinstance(stored.get(key), list):
+            options[key] = stored[key]
+    if stored and bool(options.get("table")) != bool(stored.get("table")):
+        # How a table was read says nothing about folders, nor the other way round.
+        for key in {"layout", *vars(TableOptions())} - {"specimen_names"}:
+            if key in stored and options[key] == stored[key]:
+                del options[key]
+    return options
 
 
 def _without_paths(options: Options) -> Options:

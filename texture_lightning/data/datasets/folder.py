@@ -27,8 +27,10 @@ IMAGE_SUFFIXES = frozenset(
 _SIDE_CAR_SUFFIXES = frozenset(
     {".txt", ".hdr", ".xml", ".json", ".yaml", ".yml", ".ini", ".log", ".md", ".xmp", ".meta"}
     | {".csv", ".tsv", ".xls", ".xlsx", ".ods", ".doc", ".docx", ".db", ".sqlite", ".lnk"}
+    | {".ckpt", ".onnx", ".html"}
 )
 _SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_UNSEEN_STARTS = (".", "events.out.tfevents.")
 _MAX_DEPTH = 64
 _LAYOUTS = (
     "Arrange them as class/image or class/specimen/image, or give their classes with --data.table."
@@ -80,7 +82,7 @@ def walk_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterat
         ) from error
     own_results = written_files(folder)
     for name, is_folder in entries:
-        if name.startswith(".") or name in _SYSTEM_NAMES or name in own_results:
+        if name.startswith(_UNSEEN_STARTS) or name in _SYSTEM_NAMES or name in own_results:
             continue
         if is_folder:
             yield from walk_files(folder / name, ancestors | {real})

@@ -94,6 +94,6 @@ def why_nothing_is_left(name: str, has_mask: bool) -> str:
             "the mask 0 on the pixels to keep, or remove the micrograph."
         )
     return (
-        f"Nothing is left of {name}: it is blank, but for any marks. Remove it, or fit with "
-        "--data.marks false to keep every pixel."
+        f"Nothing is left of {name}: it is blank, but for any marks. Remove it, or keep every "
+        "pixel by setting marks to false in fit, compare or features."
     )

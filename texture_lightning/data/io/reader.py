@@ -163,8 +163,7 @@ def _chosen_channels(samples: np.ndarray, channel: int | None, name: str) -> np.
         return samples
     if channel is None or not 1 <= channel <= count:
         raise InputError(
-            f"{name} has {count} channels. Choose one from 1 to {count} with --data.channel "
-            "(--channel for features)."
+            f"{name} has {count} channels. Choose one from 1 to {count} with --data.channel."
         )
     return samples[..., channel - 1]
 
