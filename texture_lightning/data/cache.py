@@ -19,7 +19,7 @@ LIMIT_VARIABLE = "TEXTURE_LIGHTNING_CACHE_GB"
 DEFAULT_LIMIT_GB = 20.0
 
 # Raise this when code changes what an existing key's value would be.
-_REVISION = 2
+_REVISION = 3
 _CHECKSUM_BYTES = 4
 
 

@@ -96,6 +96,14 @@ def test_a_set_has_one_range_for_each_kind_and_later_images_reuse_it():
     assert_array_equal(later.image(0), DARK)
 
 
+def test_a_dim_image_among_16_bit_ones_keeps_its_contrast():
+    bright, dim = twelve_bit(GREY) * 16 + FINE, GREY.astype(np.uint16) + 300
+    images = training_set(array_manifest([bright, bright // 4, dim]))
+    assert_array_equal(pixels_of(images)[:2], [GREY, GREY // 4])
+    assert_array_equal(images.image(2), micrograph_from_array(dim).pixels)
+    assert len(np.unique(images.image(2))) >= 40
+
+
 @pytest.mark.parametrize("trained_on", [GREY, twelve_bit(GREY), GREY * 1.0])
 def test_images_of_another_depth_are_read_alone_whatever_comes_with_them(trained_on):
     preparation = training_set(array_manifest([trained_on])).preparation

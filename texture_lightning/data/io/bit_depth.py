@@ -15,6 +15,8 @@ _STRAY_SHARE = 0.001  # at each end
 _TAIL_SHARE = 0.005  # at each end of the bulk
 _OVERSHOOT = 0.05  # of a range, as filtering leaves in floats
 _MIN_BULK_LEVELS = 40
+_LOST_LEVELS = 4
+_DARK_LEVELS = 16
 _MAX_JUDGED = 1 << 18
 _STRIP_SAMPLES = 1 << 22
 
@@ -58,20 +60,18 @@ def to_8_bits(
     Args:
         samples: Real numbers of any type.
         bits: The depth that the file states.
-        shared: The range of its data set. The image is judged on its own if there is none, if it
-            lies below or mostly above it, or if it holds fractions and the set holds counts.
+        shared: The range of its data set. The image is judged on its own if there is none, or if
+            that doesn't suit it.
     """
     if samples.dtype == np.uint8 and (bits or 8) >= 8:
         return samples
     found = measure([samples], bits)
     if not isinstance(found, Levels):
         return apply_range(samples, found)
-    if shared:
-        black, white = shared
-        is_fraction = samples.dtype.kind == "f" and found.low >= 0 and found.high <= 1 < white / 128
-        if black <= found.high and found.median <= white and not is_fraction:
-            return apply_range(samples, shared)
-    return apply_range(samples, common_range([found], kind_of(samples)))
+    kind = kind_of(samples)
+    if shared and _suits(shared, found, kind):
+        return apply_range(samples, shared)
+    return apply_range(samples, common_range([found], kind))
 
 
 def measure(arrays: Sequence[np.ndarray], bits: int | None = None) -> Range | Levels:
@@ -133,6 +133,17 @@ def rescale(samples: np.ndarray, offset: float, gain: float) -> np.ndarray:
             levels = (samples[part].astype(np.float64) - offset) * gain
         pixels[part] = np.fmin(np.fmax(levels, 0), 255)  # unlike clip, these drop NaN
     return pixels
+
+
+def _suits(shared: Range, image: Levels, kind: str) -> bool:
+    """Tell whether an image is on its set's scale, and isn't lost in the blacks of that."""
+    black, white = shared
+    level = (white - black) / 256
+    is_fraction = kind == "float" and image.low >= 0 and image.high <= 1 < white / 128
+    is_dark = image.high < black + _DARK_LEVELS * level
+    bulk = image.bulk_high - image.bulk_low
+    is_lost = is_dark and _MIN_BULK_LEVELS * image.step <= bulk < _LOST_LEVELS * level
+    return black <= image.high and image.median <= white and not (is_fraction or is_lost)
 
 
 def _sorted_sample(arrays: Sequence[np.ndarray]) -> np.ndarray:
