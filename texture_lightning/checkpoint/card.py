@@ -114,7 +114,7 @@ class ModelCard:
                 "Measuring it takes whole masks of several specimens."
             ]
         what = "intervals" if self.task.numeric or self.task.per_pixel else "probabilities"
-        if self.calibrated_on == "specimen":
+        if self.calibrated_on == "specimen" or self.task.reference:
             return []
         if self.calibrated_on is None:
             return [f"The model's {what} aren't calibrated."]

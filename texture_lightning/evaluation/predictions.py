@@ -55,6 +55,8 @@ def to_predictions(outputs: Outputs, task: Task) -> pd.DataFrame:
         tables = (pd.DataFrame(own.clip(0, 1), columns=task.columns(k)) for k, own in parts.items())
         largest = pd.Series(task.decode(values.argmax(axis=1)), name="prediction")
         return pd.concat([largest, *tables], axis=1)
+    if task.reference:
+        return pd.DataFrame({"novelty": values[:, 0], "unfamiliar": values[:, 0] > 1})
     probabilities = softmax(values, axis=1) if outputs.logits else values
     table = pd.DataFrame(probabilities, columns=task.probability_columns)
     table.insert(0, "prediction", task.decode(probabilities.argmax(axis=1)))

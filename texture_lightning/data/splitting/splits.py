@@ -16,6 +16,7 @@ from texture_lightning.data.splitting.groups import (
     has_masks,
     groups_at,
     groups_per_class,
+    has_classes,
     is_numeric,
     usable_at,
 )
@@ -90,6 +91,7 @@ def require_groups(tiles: pd.DataFrame, level: Level, needed: int) -> None:
     """Refuse data with a class too small to split."""
     # A constituent that only one mask shows stays in training, and stops nothing.
     if is_numeric(tiles) or has_masks(tiles):
+    if not has_classes(tiles):
         name, found = "The data", groups_at(tiles, level).max() + 1
     else:
         counts = groups_per_class(tiles, level)
@@ -161,7 +163,7 @@ def mark_validation(
 def _can_validate_at(pool: pd.DataFrame, level: Level) -> bool:
     if level != "specimen":
         return True
-    if is_numeric(pool):
+    if not has_classes(pool):
         return groups_at(pool, level).max() + 1 >= 8
     # Each class must keep two training specimens, or inner folds would have none to spare.
     counts = groups_per_class(pool, level)
