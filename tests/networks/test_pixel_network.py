@@ -5,9 +5,12 @@ from scipy.ndimage import gaussian_filter
 
 from texture_lightning.data.labelled_views import EXCLUDED, UNLABELLED
 from texture_lightning.errors import InputError
+from texture_lightning.data.tiling import WINDOW
+from texture_lightning.methods.pixels.network import build_pixel_network
+from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.networks.catalogue import build_backbone
 from texture_lightning.networks.filter_bank import FilterBank
-from texture_lightning.networks.pixel_network import PixelNetwork, build_pixel_network
+from texture_lightning.networks.pixel_network import PixelNetwork
 from texture_lightning.networks.pixel_samples import sample_pixels
 from texture_lightning.networks.pixel_training import sampled_confusion, train_head
 from texture_lightning.networks.sliding_window import logit_bands, map_classes, window_spans
@@ -54,7 +57,7 @@ def test_sampled_features_give_the_logits_of_the_dense_map(channels):
 
 
 def test_the_default_network_maps_a_window():
-    network = build_pixel_network(4, weights=None)
+    network = build_pixel_network(ModelSettings(), 4, WINDOW, empty=True).eval()
     assert network.head.widths == [23, 21, 384, 384, 384, 64, 128, 256]
     assert map_classes(network, noise(30, 40), FULL).shape == (30, 40)
 
