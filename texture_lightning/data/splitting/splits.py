@@ -90,8 +90,7 @@ def choose_level(tiles: pd.DataFrame, split_by: SplitBy) -> tuple[Level, list[st
 def require_groups(tiles: pd.DataFrame, level: Level, needed: int) -> None:
     """Refuse data with a class too small to split."""
     # A constituent that only one mask shows stays in training, and stops nothing.
-    if is_numeric(tiles) or has_masks(tiles):
-    if not has_classes(tiles):
+    if not has_classes(tiles) or has_masks(tiles):
         name, found = "The data", groups_at(tiles, level).max() + 1
     else:
         counts = groups_per_class(tiles, level)
