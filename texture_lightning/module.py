@@ -22,8 +22,8 @@ from texture_lightning.data.plain_loaders import from_loaders
 from texture_lightning.data.splitting.splits import Part
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, prediction_table
-from texture_lightning.evaluation.scores import headline_score
 from texture_lightning.methods.catalogue import build_method
+from texture_lightning.methods.names import changed_options, model_name
 from texture_lightning.methods.optimisation import build_optimisation
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.networks.prefix_memo import PrefixMemo
@@ -85,6 +85,7 @@ class TextureModule(LightningModule):
     def build(self, card: ModelCard, seed: int = 0, empty: bool = False) -> None:
         """Create the unfitted method for the data that `card` describes."""
         settings = ModelSettings(**self.hparams)
+        card.name = card.name or model_name(changed_options(asdict(settings)))
         self.card, self.method = (
             card,
             build_method(settings, card.task, card.preparation, seed, empty),
@@ -260,7 +261,7 @@ class TextureModule(LightningModule):
             part, ids, features, method.outputs(features, data.images, ids)
         )
         if fitting and not data.task.reference:
-            self.card.score = headline_score(self.evaluation.table(data), data.task)
+            self.card.record_score(self.evaluation.table(data))
 
     def _log_scores(self, part: Part, raw: Tensor, targets: Tensor) -> None:
         """Log an epoch's curves from all ranks' rows. Scoring each step would slow it."""

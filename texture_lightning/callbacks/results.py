@@ -69,7 +69,7 @@ class Results(Callback):
         if card.pixel_sizes or not len(data.split.ids("train")):
             notes += card.scale_notes(scored["pixel_size"])
         notes += [*card.calibration_note(), f"Results are in {self.output.folder}"]
-        self._summary = [*notes, results_table(results, task)]
+        self._summary = [*notes, results_table(results, task, "network", card.name)]
 
     def _report_reference(self, module: TextureModule) -> None:
         data, card = module.data, module.card

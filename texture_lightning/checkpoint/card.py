@@ -13,6 +13,8 @@ from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.groups import Level
 from texture_lightning.data.splitting.record import Record, record_split
 from texture_lightning.data.task import Task
+from texture_lightning.evaluation.scores import headline_score
+from texture_lightning.evaluation.wrong_accepts import held_out_rows
 from texture_lightning.report.wording import skill_sentence
 
 # Scale bars are read to a pixel or so, which moves a pixel size by a few percent.
@@ -34,6 +36,8 @@ class ModelCard:
         calibrated_on: What was held out to calibrate it.
         score: Its leading row of `results.csv` on validation data or folds, with `chance`.
         cross_validation: All its rows of `results.csv`, for a model that `compare` refitted.
+        held_out_rows: The predictions behind `score`, on which a decision rule can be tried.
+        name: What pages and the terminal call the model.
     """
 
     task: Task
@@ -46,6 +50,8 @@ class ModelCard:
     calibrated_on: Level | None = None
     score: dict[str, Any] | None = None
     cross_validation: list[dict[str, Any]] = field(default_factory=list)
+    held_out_rows: dict[str, list] = field(default_factory=dict)
+    name: str = ""
 
     @classmethod
     def of(cls, data: LabelledImages) -> Self:
@@ -72,6 +78,11 @@ class ModelCard:
         del values["task"]
         target = asdict(self.task)
         return values | {"class_names": list(target.pop("class_names")), "target": target}
+
+    def record_score(self, predictions: pd.DataFrame) -> None:
+        """Keep the score and the rows of the model's prediction table for held-out data."""
+        self.score = headline_score(predictions, self.task)
+        self.held_out_rows = held_out_rows(predictions, self.task)
 
     def off_scale(self, pixel_sizes: pd.Series) -> np.ndarray:
         """Mark the pixel sizes that lie outside the training range."""

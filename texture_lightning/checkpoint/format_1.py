@@ -63,6 +63,8 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
         "specimen_source": {"column": options.get("specimen_column")},
         "exclusions": {},
         "score": score,
+        "held_out_rows": {},
+        "name": settings["model"]["backbone"],
     }
 
 

@@ -1,5 +1,8 @@
 """Things other than the texture that go with the label."""
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -18,16 +21,41 @@ _SIGNIFICANCE = 0.01
 _MIN_SHARE = 0.1
 # So close a link is a shortcut for a method, even where few specimens leave it to luck.
 _STRONG_SHARE = 0.75
+# How the words of a column start, if it tells how an image was prepared or taken.
+_IMAGING = re.compile(
+    r"(?<![a-z])(detect|detekt|signal|mag(nif|\b)|vergr|zoom|objective|lens|pixel|resolution|"
+    r"scale\b|volt|kv\b|eht\b|beam|probe current|spot|apertur|working dist|wd\b|dwell|scan|"
+    r"exposure\b(?! (temp|hours))|gain\b|contrast|bright|illumin|focus|tilt|microscop|mikroskop|"
+    r"instrument|camera|sem\b|imag|operator|technician|user\b|lab(oratory)?\b|session|date\b|"
+    r"day\b|etch|polish|mount|prep)|放大|倍数|倍率|探测|电压|显微镜|操作|日期|腐蚀剂|侵蚀|抛光"
+)
 
 
 def find_confounders(manifest: pd.DataFrame, task: Task) -> list[str]:
-    """Say, in a sentence each, which known columns go with the target."""
+    """Warn, in a sentence each, of the conditions of imaging that go with the target."""
+    return [
+        f"{link}, so a method could be reading that instead of the texture."
+        for imaging, link in _links(manifest, task)
+        if imaging
+    ]
+
+
+def find_causes(manifest: pd.DataFrame, task: Task) -> list[str]:
+    """Name the table's other columns that go with the target, such as a treatment."""
+    return [f"{link}." for imaging, link in _links(manifest, task) if not imaging]
+
+
+def _links(manifest: pd.DataFrame, task: Task) -> Iterator[tuple[bool, str]]:
+    """Yield whether a column that goes with the target is about imaging, and words for the link."""
     # Views of one field aren't separate evidence.
     rows = manifest.drop_duplicates("field")
     # Nor are a specimen's fields, which share its polish, its etch and its session.
     level: Level = "specimen" if can_hold_out_specimens(rows) else "micrograph"
     rows = usable_at(rows, level)
-    units = rows.groupby([groups_at(rows, level), "target"]).ngroup()
+    groups = pd.Series(groups_at(rows, level), rows.index)
+    if task.numeric:
+        rows = rows.assign(target=rows["target"].groupby(groups).transform("median"))
+    units = rows.groupby([groups, "target"]).ngroup()
     noun = "specimens" if level == "specimen" else "fields"
     columns = {
         "Pixel size": rows["pixel_size"],
@@ -35,20 +63,20 @@ def find_confounders(manifest: pd.DataFrame, task: Task) -> list[str]:
         "Brightness": rows["brightness"],
         "Colour": rows["colour"].astype(str),
     }
+    imaging = set(columns)
     for name in rows.columns.difference([*COLUMNS, *SURVEYED_COLUMNS, "field"], sort=False):
-        columns[f"The column {name!r}"] = rows[name]
-    sentences = []
+        columns[subject := f"The column {name!r}"] = rows[name]
+        words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_", " ", name).casefold()
+        imaging |= {subject} if _IMAGING.search(words) else set()
     for name, values in columns.items():
         known = values.notna() & (values != "")
         typical = _typical(values[known], units[known])
         targets = rows["target"][known].groupby(units[known]).first()
         share, p_value = _association(typical, targets, task)
         if share >= (_MIN_SHARE if p_value < _SIGNIFICANCE else _STRONG_SHARE):
-            sentences.append(
-                f"{name} goes with the label (strength {share:.2f} of 1, p = {p_value:.1g} over "
-                f"{len(typical)} {noun}), so a method could be reading that instead of the texture."
-            )
-    return sentences
+            luck = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.1g}"
+            basis = f"strength {share:.2f} of 1, {luck} over {groups[known].nunique()} {noun}"
+            yield name in imaging, f"{name} goes with the label ({basis})"
 
 
 def _typical(values: pd.Series, units: pd.Series) -> pd.Series:

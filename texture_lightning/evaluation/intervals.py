@@ -60,6 +60,11 @@ def _share_interval(estimate: Estimate) -> tuple[float, float]:
         size = (student(n - 1) / student(len(replicates) - 1)) ** 2 / pooled
     else:
         size = n_groups
+    return clopper_pearson(share, size)
+
+
+def clopper_pearson(share: float, size: float) -> tuple[float, float]:
+    """Return the exact interval of a share of `size` independent trials."""
     hits, misses = share * size, (1 - share) * size
     low = betaincinv(hits, misses + 1, 0.025) if hits else 0.0
     high = betaincinv(hits + 1, misses, 0.975) if misses else 1.0

@@ -42,9 +42,11 @@ def headline_score(predictions: pd.DataFrame, task: Task) -> dict[str, Any]:
     """Return one method's leading row of results at its first level, with the score of `chance`."""
     level, metric = predictions["held_out"].iloc[0], headline_metric(task)
     rows = rows_of(predictions[predictions["held_out"] == level], headline_unit(level), task)
-    found = estimates(rows, task)[metric, ""]
+    found = (every := estimates(rows, task))[metric, ""]
     figures = found.value, *interval(metric, found), chance(rows, task)
     values = dict(zip(("value", "low", "high", "chance"), map(float, figures), strict=True))
+    if task.numeric:
+        values["mae"] = float(every["mae", ""].value)
     return values | {"metric": metric, "held_out": level}
 
 

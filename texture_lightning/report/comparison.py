@@ -12,9 +12,14 @@ from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.cross_validation import CrossValidation
 from texture_lightning.evaluation.predictions import headline_unit, rows_of
-from texture_lightning.evaluation.scores import headline_metric, headlines, paired_difference, score
-
-RECOMMENDED = "recommended"
+from texture_lightning.evaluation.scores import (
+    headline_metric,
+    headline_score,
+    headlines,
+    paired_difference,
+    score,
+)
+from texture_lightning.methods.names import RECOMMENDED
 
 
 @dataclass
@@ -94,6 +99,11 @@ class Comparison:
                 return name
         return RECOMMENDED
 
+    @cached_property
+    def score(self) -> dict[str, Any]:
+        """The saved method's `headline_score`."""
+        return headline_score(self.runs[self.saved].predictions, self.task)
+
     @property
     def failure_message(self) -> str:
         """Which methods failed, and why."""
@@ -104,6 +114,11 @@ class Comparison:
         table = self.runs[method].predictions
         level = level or table["held_out"].iloc[0]
         return rows_of(table[table["held_out"] == level], headline_unit(level), self.task)
+
+
+def first_repeat(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep one prediction of each micrograph or tile, so that counts are whole."""
+    return rows[rows["repeat"] == rows["repeat"].min()]
 
 
 def describe_failures(failures: dict[str, str]) -> str:

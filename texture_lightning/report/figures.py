@@ -6,15 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 from sklearn.metrics import roc_curve
 from sklearn.preprocessing import StandardScaler
 
 from texture_lightning.data.task import Task
+from texture_lightning.report.comparison import first_repeat
+from texture_lightning.report.fonts import choose_fonts, spell_out_missing
+from texture_lightning.report.formats import target_name
 
 _MAX_LEGEND_ENTRIES = 12
 _MAX_LABEL = 28
@@ -35,10 +39,20 @@ def label(text: object) -> str:
 
 
 def png(figure: Figure) -> bytes:
-    """Draw a figure."""
-    with warnings.catch_warnings(), io.BytesIO() as file:
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    """Draw a figure as pixels. Letters that no installed font has are spelled as code points."""
+    choose_fonts(figure)
+    spell_out_missing(figure)
+    with io.BytesIO() as file:
         figure.savefig(file, format="png", dpi=100, bbox_inches="tight")
+        return file.getvalue()
+
+
+def svg(figure: Figure) -> bytes:
+    """Draw a figure with its text left as text, for which a browser finds fonts of its own."""
+    choose_fonts(figure)  # they still measure it
+    with warnings.catch_warnings(), rc_context({"svg.fonttype": "none"}), io.BytesIO() as file:
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(file, format="svg", bbox_inches="tight", metadata={"Date": None})
         return file.getvalue()
 
 
@@ -49,12 +63,16 @@ def outcome_figures(rows: pd.DataFrame, task: Task) -> dict[str, Figure]:
     return {"confusion_matrix": confusion_figure(rows, task), "roc": roc_figure(rows, task)}
 
 
+def confusion_counts(rows: pd.DataFrame, task: Task) -> np.ndarray:
+    """Count the first repeat's rows by true and predicted class."""
+    rows, counts = first_repeat(rows), np.zeros((task.n_outputs,) * 2, int)
+    np.add.at(counts, (task.encode(rows["target"]), task.encode(rows["prediction"])), 1)
+    return counts
+
+
 def confusion_figure(rows: pd.DataFrame, task: Task) -> Figure:
     """Count rows by true and predicted class, shaded by share of the true class."""
-    k = task.n_outputs
-    counts = np.zeros((k, k))
-    np.add.at(counts, (task.encode(rows["target"]), task.encode(rows["prediction"])), 1)
-    counts /= rows["repeat"].nunique()
+    k, counts = task.n_outputs, confusion_counts(rows, task)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-9)
     figure, axes = _axes("Confusion matrix", "Predicted", "True", max(3.2, 0.36 * k))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -63,7 +81,7 @@ def confusion_figure(rows: pd.DataFrame, task: Task) -> Figure:
     axes.set_yticks(range(k), names)
     for row, column in zip(*counts.nonzero(), strict=True):
         colour = "white" if shares[row, column] > 0.6 else "black"
-        text = f"{round(counts[row, column], 1):g}"
+        text = str(counts[row, column])
         axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return figure
 
@@ -83,12 +101,18 @@ def roc_figure(rows: pd.DataFrame, task: Task) -> Figure:
 
 def parity_figure(rows: pd.DataFrame, task: Task) -> Figure:
     """Plot predicted against true values."""
-    figure, axes = _axes("Parity", "True", "Predicted")
+    unit = f" ({label(task.unit)})" if task.unit else ""
+    figure, axes = _axes(label(target_name(task)), f"True{unit}", f"Predicted{unit}")
     span = rows["target"].min(), rows["target"].max()
     axes.plot(span, span, color="0.6", linestyle="--")
     axes.scatter(rows["target"], rows["prediction"], s=12, alpha=0.5, linewidths=0)
     if task.log_target:
         axes.set(xscale="log", yscale="log")
+        narrow = span[1] < 300 * span[0]
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_locator(NullLocator())
     return figure
 
 

@@ -21,7 +21,44 @@ def metric_name(metric: str, task: Task) -> str:
     """Name a metric, with the scale or the unit that it is in."""
     if metric == "r2" and task.log_target:
         return "R² of logarithms"
-    return _METRIC_NAMES[metric] + (f" in {task.unit}" if metric == "mae" and task.unit else "")
+    return _METRIC_NAMES[metric] + (f" in {_error_unit(task)}" if metric == "mae" else "")
+
+
+def target_name(task: Task) -> str:
+    """Name what is predicted, with its unit."""
+    name = task.name or ("the value" if task.numeric else "the class")
+    return f"{name} ({task.unit})" if task.unit and f"({task.unit})" not in name else name
+
+
+def amount(value: float, digits: int = 3) -> str:
+    """Round a number to so many digits, but never its whole part, and write it in full."""
+    whole = len(f"{abs(value):.0f}")
+    return np.format_float_positional(value, max(digits, whole), fractional=False, trim="-")
+
+
+def quantity(value: float, task: Task, digits: int = 3) -> str:
+    """Write a value of the target with its unit."""
+    return f"{amount(value, digits)} {task.unit}".rstrip()
+
+
+def span(low: float, high: float, unit: str = "", digits: int = 3) -> str:
+    """Write `3 to 8 h`, or `8 h` if both ends are the same."""
+    ends = dict.fromkeys(amount(end, digits) for end in (low, high))
+    return f"{' to '.join(ends)} {unit}".rstrip()
+
+
+def error_size(value: float, task: Task) -> str:
+    """Write an error of the target, which has a unit even if the table gave none."""
+    return f"{amount(value, 2)} {_error_unit(task)}"
+
+
+def probability(value: float) -> str:
+    """Write a model's probability, which is never certainty."""
+    return "over 99%" if value > 0.99 else f"{value:.0%}"
+
+
+def _error_unit(task: Task) -> str:
+    return task.unit or f"units of {task.name or 'the target'}"
 
 
 def number(value: float, metric: str) -> str:

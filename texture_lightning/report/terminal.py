@@ -1,6 +1,7 @@
 """The table that a run ends with."""
 
 from io import StringIO
+from pathlib import Path
 
 import pandas as pd
 from rich import box
@@ -11,13 +12,15 @@ from texture_lightning.data.task import Task
 from texture_lightning.evaluation.scores import headline_metric, headlines
 from texture_lightning.report import wording
 from texture_lightning.report.comparison import Comparison
+from texture_lightning.report.comparison_page.answer import answer
+from texture_lightning.report.comparison_page.methods import scores_by_level
 from texture_lightning.report.formats import basis, metric_name, number, with_interval
 
 _PARTS = {"val": "Validation", "test": "Test"}
 
 
-def results_table(results: pd.DataFrame, task: Task) -> str:
-    """Set the methods of one level and split side by side."""
+def results_table(results: pd.DataFrame, task: Task, saved: str, name: str) -> str:
+    """Set the methods of one level and split side by side, with the `saved` one under `name`."""
     metric = headline_metric(task)
     others = ["mae"] if task.numeric else ["macro_f1", "auroc"]
     others += ["r2_linear"] * task.log_target
@@ -30,8 +33,8 @@ def results_table(results: pd.DataFrame, task: Task) -> str:
     columns = {metric_name(name, task): headlines(results, name) for name in others}
     if first["unit"] != "tile":
         columns["On tiles"] = results[(results["unit"] == "tile") & (results["metric"] == metric)]
-    for name in columns:
-        table.add_column(name, justify="right")
+    for heading in columns:
+        table.add_column(heading, justify="right")
     # The papers' protocols don't all test the same number of tiles.
     uneven = leading["n"].nunique() > 1
     if uneven:
@@ -39,19 +42,33 @@ def results_table(results: pd.DataFrame, task: Task) -> str:
     for _, row in leading.iterrows():
         own = (column[column["method"] == row["method"]].iloc[0] for column in columns.values())
         cells = (number(cell["value"], cell["metric"]) for cell in own)
-        table.add_row(row["method"], with_interval(row), *cells, *[str(row["n"])] * uneven)
+        method = f"{name} (saved)" if row["method"] == saved else row["method"]
+        table.add_row(method, with_interval(row), *cells, *[str(row["n"])] * uneven)
+    return _text(table)
+
+
+def comparison_summary(comparison: Comparison, checkpoint: Path | None) -> str:
+    """Return the answer, the strictest level's table, the easier tests, and what to do next."""
+    task, saved, results = comparison.task, comparison.saved, comparison.results
+    said = answer(comparison, checkpoint)
+    strictest = results[results["held_out"] == comparison.levels[0]]
+    lines = [f"\n{said.question} {said.lead}", " ".join(said.sentences), ""]
+    lines += [results_table(strictest, task, saved, saved), *wording.standing(comparison), ""]
+    if easier := comparison.levels[1:]:
+        title = f"{metric_name(headline_metric(task), task)} in easier tests"
+        headings = (f"{level.capitalize()}s held out" for level in easier)
+        table = Table("Method", *headings, title=title, box=box.SIMPLE)
+        for method, _, *cells in scores_by_level(comparison):
+            table.add_row(method, *cells)
+        lines += [_text(table), wording.gap_sentence(comparison), ""]
+    lines += [*said.cautions, *said.more_specimens]
+    return "\n".join(lines + [f"Next: {said.command}"] * bool(said.command))
+
+
+def _text(table: Table) -> str:
     # Without markup, brackets in names stay text.
     console = Console(
         file=(text := StringIO()), width=160, markup=False, emoji=False, force_jupyter=False
     )
     console.print(table)
     return text.getvalue().rstrip()
-
-
-def comparison_summary(comparison: Comparison) -> str:
-    """Return each level's table, strictest first, then the notes and the verdict."""
-    results, verdict = comparison.results, wording.verdict(comparison)
-    levels = (results[results["held_out"] == level] for level in comparison.levels)
-    tables = [results_table(own, comparison.task) for own in levels]
-    notes = [note for note in wording.notes(comparison) if note not in verdict]
-    return "\n".join([*tables, *notes, wording.gap_sentence(comparison), " ".join(verdict)])

@@ -3,15 +3,16 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from texture_lightning.data.names import some_of
 from texture_lightning.data.splitting.groups import Level
-from texture_lightning.data.splitting.splits import NO_SPECIMENS, TOO_FEW_SPECIMENS
 from texture_lightning.data.task import Task
-from texture_lightning.evaluation.scores import chance, headline_score, permutation_p_value
+from texture_lightning.evaluation.predictions import headline_unit
+from texture_lightning.evaluation.scores import chance, permutation_p_value
 from texture_lightning.report.comparison import Comparison
-from texture_lightning.report.formats import metric_name, number, with_interval
+from texture_lightning.report.formats import error_size, metric_name, number, with_interval
 
 TIE = "these data can't tell them apart"
 _SMALL_GAP = 0.02
@@ -31,41 +32,65 @@ def chance_sentence(rows: pd.DataFrame, task: Task, level: Level) -> str:
 
 def skill_sentence(score: dict[str, Any], task: Task, model: str = "the model") -> str:
     """Say what a model scored, from `headline_score`, and how that stands against chance."""
-    relation = "which isn't clearly above" if score["value"] > score["chance"] else "no better than"
-    if score["low"] > score["chance"]:
-        relation = "above"
-    level, metric = score["held_out"], score["metric"]
-    place = "specimens it never saw" if level == "specimen" else f"held-out {level}s"
-    measure = metric_name(metric, task).replace("Acc", "acc")
+    measure = metric_name(score["metric"], task).replace("Acc", "acc")
     return (
-        f"On {place}, {model} has an {measure} of {with_interval(score)}, "
-        f"{relation} chance at {number(score['chance'], metric)}."
+        f"On {_held_out(score)}, {model} has an {measure} of {with_interval(score)}, "
+        f"{_against_chance(score)} chance at {number(score['chance'], score['metric'])}."
     )
 
 
-def verdict(comparison: Comparison) -> tuple[str, ...]:
-    """Say how far to trust the saved model, and how the other methods stand to it."""
+def plain_score(score: dict[str, Any], task: Task, model: str) -> list[str]:
+    """Say the same for a reader who knows no metric."""
+    lead = f"On {_held_out(score)}, {model}"
+    relation = _against_chance(score).removeprefix("which ").replace("isn't", "not")
+    doubt = "too few were tested for an interval"
+    if not np.isnan(score["low"]):
+        doubt = f"95% interval {score_range(score['low'], score['high'], task)}"
+    if not task.numeric:
+        return [
+            f"{lead} was right for {score['value']:.0%} of {headline_unit(score['held_out'])}s "
+            f"({doubt}), and wrong for {1 - round(score['value'], 2):.0%}.",
+            f"That is {relation} chance: always naming the commonest class scores "
+            f"{score['chance']:.0%}.",
+        ]
+    r2 = f"an {metric_name('r2', task)} of {number(score['value'], 'r2')} ({doubt})"
+    error = (
+        f"was off by {error_size(score['mae'], task)} on average, with" if "mae" in score else "had"
+    )
+    return [
+        f"{lead} {error} {r2}.",
+        f"That is {relation} chance: always guessing the mean gives an R² of 0, and making no "
+        "error gives 1.",
+    ]
+
+
+def score_range(low: float, high: float, task: Task) -> str:
+    """Write the interval of a headline score."""
+    return f"{low:.2f} to {high:.2f}" if task.numeric else f"{low:.0%} to {high:.0%}"
+
+
+def _held_out(score: dict[str, Any]) -> str:
+    level = score["held_out"]
+    return "specimens it never saw" if level == "specimen" else f"held-out {level}s"
+
+
+def _against_chance(score: dict[str, Any]) -> str:
+    if score["low"] > score["chance"]:
+        return "above"
+    return "which isn't clearly above" if score["value"] > score["chance"] else "no better than"
+
+
+def standing(comparison: Comparison) -> list[str]:
+    """Say how the other methods stand to the saved one."""
     name, ranking = comparison.saved, comparison.ranking.set_index("method")
-    score = headline_score(comparison.runs[name].predictions, comparison.task)
-    sentences = [skill_sentence(score, comparison.task, f"the saved model, {name},")]
+    if name not in ranking.index or len(ranking) == 1:
+        return []
+    if not ranking["tied"][name]:
+        return [f"{comparison.best} is clearly ahead of {name}; --final chooses what is saved."]
     tied = [other for other in ranking.index[ranking["tied"]] if other != name]
-    if name in ranking.index and not ranking["tied"][name]:
-        sentences.append(
-            f"{comparison.best} is clearly ahead of it; --final chooses what is saved."
-        )
-    elif name in ranking.index and len(ranking) > 1:
-        rivals = f"It ties with {some_of(tied)}: {TIE}."
-        sentences.append(rivals if tied else "Every other method is behind it.")
-    if score["held_out"] == "specimen":
-        return tuple(sentences)
-    known = (comparison.images.manifest["specimen"] != "").any()
-    caveat = (
-        f"Only {score['held_out']}s were held out, so the score doesn't show performance on a new "
-        "specimen."
-    )
-    if not known or TOO_FEW_SPECIMENS in comparison.notes:
-        caveat = TOO_FEW_SPECIMENS if known else NO_SPECIMENS
-    return caveat, *sentences
+    if tied:
+        return [f"{name} ties with {some_of(tied)}: {TIE}."]
+    return [f"Every other method is behind {name}."]
 
 
 def notes(comparison: Comparison) -> list[str]:

@@ -23,17 +23,17 @@ from texture_lightning.errors import InputError
 from texture_lightning.evaluation.confounders import find_confounders
 from texture_lightning.evaluation.cross_validation import CrossValidation, cross_validate
 from texture_lightning.evaluation.robustness import score_changes
-from texture_lightning.evaluation.scores import headline_score
 from texture_lightning.files import write_yaml
 from texture_lightning.hardware import choose_device, named_precision
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.catalogue import build_method
 from texture_lightning.methods.descriptor import DescriptorMethod
+from texture_lightning.methods.names import changed_options
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.outputs import Output
 from texture_lightning.report.comparison import Comparison, describe_failures
+from texture_lightning.report.comparison_page.page import write_comparison_page
 from texture_lightning.report.contact_sheet import CONTACT_SHEET, write_contact_sheet
-from texture_lightning.report.page import write_page
 from texture_lightning.report.tables import TABLES, write_tables
 from texture_lightning.report.terminal import comparison_summary
 from texture_lightning.workflows.options import Data, Options, checked_options, make_datamodule
@@ -101,8 +101,7 @@ def compare(
     if source.seed is None:
         source = replace(source, seed=seed_everything)
     checked_options(Baselines, baselines)
-    defaults, given = asdict(ModelSettings()), checked_options(ModelSettings, model)[0]
-    changed = {key: value for key, value in given.items() if value != defaults[key]}
+    changed = changed_options(checked_options(ModelSettings, model)[0])
     rows = choose_rows(methods, changed, baselines or {}, names_in(only))
     if final is not None and final not in rows:
         raise InputError(f"--final is {final!r}. Choose from {', '.join(rows)}.")
@@ -140,8 +139,9 @@ def compare(
                 _save_final(*builders[comparison.saved](whole), whole, comparison, folder / _FINAL)
         except InputError as error:
             failures[comparison.saved] = f"It was scored, but not saved. {error}"
-        write_page(comparison, folder / "report.html")
-    log.info(comparison_summary(comparison))
+        saved = Path(out, _FINAL) if (folder / _FINAL).is_file() else None
+        write_comparison_page(comparison, saved, folder / "report.html")
+    log.info(comparison_summary(comparison, saved))
     log.info(f"The report is {output.folder / 'report.html'}")
     return ComparisonRun.read(output.folder, output.folder / _FINAL, comparison=comparison)
 
@@ -233,11 +233,12 @@ def _save_final(
         if method.choice:
             comparison.notes.append(f"The saved model has {method.choice}.")
         card, model, method = method.best.card, method.candidates[method.choice], method.best.method
-    card.score = headline_score(comparison.runs[name].predictions, whole.task)
+    card.name = name
+    card.record_score(comparison.runs[name].predictions)
     card.cross_validation = results[results["method"] == name].to_dict("records")
     if isinstance(method, DescriptorMethod) and whole.task.numeric:
         method.set_margin(comparison.rows(name))
-        card.calibrated_on = card.score["held_out"]
+        card.calibrated_on = comparison.rows(name)["held_out"].iloc[0]
     given = comparison.settings
     settings: Settings = {
         "model": asdict(model),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,35 @@ import pandas as pd
 import torch
 
 from texture_lightning.console import log
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.names import counted
+from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.sources import Images, as_sources, is_table, list_images
 from texture_lightning.data.specimens import without_conditions
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.errors import InputError
+from texture_lightning.evaluation.decisions import (
+    Criterion,
+    Limits,
+    beat_chance,
+    decide_micrographs,
+    decide_specimens,
+)
 from texture_lightning.evaluation.specimens import specimen_table
+from texture_lightning.evaluation.wrong_accepts import try_criterion
 from texture_lightning.hardware import Precision
 from texture_lightning.outputs import Output
 from texture_lightning.predictor import Predictor
 from texture_lightning.ranks import divide, gather, is_first
+from texture_lightning.report.batch import Batch
+from texture_lightning.report.batch_page.answer import outcome, wrong_accept_sentences
+from texture_lightning.report.batch_page.entries import worth_showing
+from texture_lightning.report.batch_page.page import write_batch_page
+from texture_lightning.report.rendering import thumbnail
 
-_FILES = ("predictions.csv", "specimens.csv")
+_FILES = ("predictions.csv", "specimens.csv", "report.html")
 
 
 def predict(
@@ -40,6 +56,8 @@ def predict(
     devices: int = 1,
     num_nodes: int = 1,
     trust: str = "",
+    accept: str | Sequence[str] | None = None,
+    limits: Limits = None,
     **table_options: Any,
 ) -> pd.DataFrame:
     """Apply a checkpoint to unlabelled micrographs, and return the rows of predictions.csv.
@@ -59,6 +77,8 @@ def predict(
         devices: Processes on each machine that share the images.
         num_nodes: Machines, under torchrun or SLURM.
         trust: Comma-separated class paths of your own that the checkpoint may import.
+        accept: The acceptable classes, comma-separated. Adds a decision to both tables.
+        limits: LOW,HIGH of an acceptable number, likewise. One of the two may be empty.
         **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
     sources = as_sources(images)
@@ -69,6 +89,7 @@ def predict(
         raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
     output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
     predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
+    criterion = Criterion.parse(predictor.card.task, accept, limits)
     usual = predictor.card.specimen_source.get("column")
     listing = list_images(
         sources, exclude=exclude, root=root, usual_specimen_column=usual, **table_options
@@ -87,21 +108,59 @@ def predict(
         return [own if row == rows[0] else None for row in rows]
 
     table = pd.concat(divide(range(len(listing)), work)).sort_index(kind="stable")
-    table, everyones = table.reset_index(drop=True), gather(drawn)
-    saved = table.drop(columns=["specimen", "pixel_size"])
+    batch = _judge(table.reset_index(names="listed"), predictor, criterion)
+    saved = batch.micrographs.drop(columns=["listed", "specimen", "pixel_size"])
+    everyones = gather(drawn)
     if is_first():
+        shown = batch.micrographs.loc[worth_showing(batch)]
+        read = listing.loc[shown["listed"].unique()]
+        thumbnails = _thumbnails(read, set(shown["path"]), predictor.preparation, pixel_size)
+        inputs = [source for source in sources if isinstance(source, Path)]
         with output.writing() as folder:
             write_csv(saved, folder / "predictions.csv")
-            if (table["specimen"] != "").any():
-                specimens = specimen_table(table, predictor.card.task, predictor.method.margin)
-                write_csv(specimens, folder / "specimens.csv")
+            if len(batch.specimens):
+                write_csv(batch.specimens, folder / "specimens.csv")
             for name, content in (item for own in everyones for item in own.items()):
                 (file := folder / "pictures" / name).parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
-        read = counted(int((table["error"] == "").sum()), "micrograph")
-        log.info(f"Predicted {read} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
+            write_batch_page(batch, thumbnails, inputs, Path(ckpt_path), folder / "report.html")
+        count = counted(int((table["error"] == "").sum()), "micrograph")
+        log.info(f"Predicted {count} into {out}, {table['unfamiliar'].sum()} of them unfamiliar.")
         predictor.log_notes(table)
+        if criterion:
+            log.info(" ".join([outcome(batch)[1], *wrong_accept_sentences(batch)]))
+        log.info(f"The report is {output.folder / 'report.html'}")
     return saved
+
+
+def _judge(table: pd.DataFrame, predictor: Predictor, criterion: Criterion | None) -> Batch:
+    """Give each specimen its verdict and, with a criterion, decide on it and its micrographs."""
+    card, margin = predictor.card, predictor.method.margin
+    named = (table["specimen"] != "").any()
+    specimens = specimen_table(table, card.task, margin) if named else pd.DataFrame()
+    skilled, trials = beat_chance(card.score), []
+    if criterion:
+        table = decide_micrographs(table, criterion, skilled)
+        if named:
+            specimens = decide_specimens(specimens, table, criterion, skilled)
+        if card.score and card.held_out_rows:
+            level = card.score["held_out"]
+            trials = try_criterion(card.held_out_rows, level, criterion, margin, skilled)
+    sizes = table["pixel_size"][table["error"] == ""]
+    notes = [*card.calibration_note(), *card.scale_notes(sizes)]
+    return Batch(table, specimens, card.task, card.name, card.score, notes, criterion, trials)
+
+
+def _thumbnails(
+    listing: pd.DataFrame, paths: set[str], preparation: Preparation, pixel_size: float | None
+) -> dict[str, str]:
+    """Return small pictures of these paths, from the pixels that predicting left in the cache."""
+    if not paths:
+        return {}
+    whole = replace(preparation, tile_size=None)
+    images = ImageSet.read(listing, whole, pixel_size, keep_going=True)
+    rows = images.manifest["path"].items()
+    return {path: thumbnail(images.original(row)) for row, path in rows if path in paths}
 
 
 def _folder_specimen(path: str, file: str) -> str:

@@ -10,7 +10,7 @@ from texture_lightning.descriptors import SHORT_NAMES
 from texture_lightning.errors import InputError
 from texture_lightning.methods.catalogue import baseline_settings
 from texture_lightning.methods.classifiers import Classifier
-from texture_lightning.report.comparison import RECOMMENDED
+from texture_lightning.methods.names import RECOMMENDED, model_name
 
 Section = dict[str, bool | int | float | str | list | dict | None]
 _DESCRIPTOR_KEYS = ("descriptor", "classifier", "trees")
@@ -49,7 +49,7 @@ def choose_rows(
         if options and not (name in rows and name in options.values())
     }
     if model:
-        extra[str(model.get("backbone", "model"))] = {"model": model}
+        extra[model_name(model)] = {"model": model}
     for name, row in extra.items():
         rows[f"{name} (fit config)" if name in rows else name] = row
     if unknown := [name for name in only if name not in rows]:

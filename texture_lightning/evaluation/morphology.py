@@ -1,0 +1,72 @@
+"""The measurements that a metallurgist makes of a micrograph's bright features."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+_SMOOTHING = 1.0
+# Below this many pixels, a region's size and shape are those of the noise.
+_MIN_AREA = 8
+
+
+class Morphology(NamedTuple):
+    """Lengths are in pixels. What an image can't show is NaN.
+
+    Attributes:
+        size: The median diameter of a circle of a feature's area.
+        spacing: The mean free path: how far a straight line runs from one feature to the next.
+        elongation: The median ratio of length to width, of the ellipse with a feature's moments.
+        bright_fraction: The share of the area that the features cover.
+    """
+
+    size: float = np.nan
+    spacing: float = np.nan
+    elongation: float = np.nan
+    bright_fraction: float = np.nan
+
+
+def measure(grey: np.ndarray, valid: np.ndarray) -> Morphology:
+    """Measure the regions above Otsu's threshold in the `valid` pixels of a uint8 image."""
+    smooth = cv2.GaussianBlur(grey, (0, 0), _SMOOTHING)
+    levels = smooth[valid]
+    if not levels.size or levels.min() == levels.max():
+        return Morphology()
+    threshold = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
+    bright = (smooth > threshold) & valid
+    areas, ratios = _features(bright)
+    size, elongation = (
+        float(np.median(own)) if len(own) else np.nan
+        for own in (2 * np.sqrt(areas / np.pi), ratios)
+    )
+    fraction = np.count_nonzero(bright) / levels.size
+    return Morphology(size, _mean_free_path(bright, valid, fraction), elongation, fraction)
+
+
+def _features(bright: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the area and the aspect ratio of each region."""
+    _, labels, boxes, centres = cv2.connectedComponentsWithStats(bright.view(np.uint8))
+    rows, columns = bright.nonzero()
+    own, areas = labels[rows, columns], boxes[1:, cv2.CC_STAT_AREA]
+    x, y = columns - centres[own, 0], rows - centres[own, 1]
+    xx, yy, xy = (np.bincount(own, moment)[1:] / areas for moment in (x * x, y * y, x * y))
+    # A pixel is a square, whose own moment is a twelfth.
+    mean, excess = (xx + yy) / 2 + 1 / 12, np.hypot((xx - yy) / 2, xy)
+    kept = areas >= _MIN_AREA
+    return areas[kept], np.sqrt((mean + excess) / (mean - excess))[kept]
+
+
+def _mean_free_path(bright: np.ndarray, valid: np.ndarray, fraction: float) -> float:
+    """Twice the dark fraction, over the boundaries that a line crosses in a unit of length."""
+    ahead, behind, whole = slice(1, None), slice(None, -1), slice(None)
+    steps = {
+        1.0: [((whole, ahead), (whole, behind)), ((ahead, whole), (behind, whole))],
+        np.sqrt(2): [((ahead, ahead), (behind, behind)), ((ahead, behind), (behind, ahead))],
+    }
+    crossings = distance = 0.0
+    for length, pairs in steps.items():
+        for start, stop in pairs:
+            seen = valid[start] & valid[stop]
+            crossings += np.count_nonzero((bright[start] != bright[stop]) & seen) / length
+            distance += np.count_nonzero(seen)
+    return 2 * (1 - fraction) * distance / crossings if crossings else np.nan

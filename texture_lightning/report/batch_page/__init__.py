@@ -1,0 +1,1 @@
+"""The page of `predict`, a file for each section."""

@@ -1,0 +1,83 @@
+"""Each specimen and micrograph of a batch: its verdict, its doubt and its pictures."""
+
+from typing import Any
+
+import pandas as pd
+
+from texture_lightning.data.task import Task
+from texture_lightning.evaluation.decisions import ACCEPT, REJECT, UNDECIDED
+from texture_lightning.report.batch import Batch
+from texture_lightning.report.formats import probability, quantity, span
+
+_MAX_THUMBNAILS, _MAX_A_SPECIMEN = 120, 6
+_URGENCY = {REJECT: 0, UNDECIDED: 1, ACCEPT: 2}
+
+
+def worth_showing(batch: Batch) -> pd.Index:
+    """Choose the micrographs that get a thumbnail: some of each specimen, the odd ones first."""
+    rows = batch.micrographs[batch.micrographs["error"] == ""]
+    odd = rows["unfamiliar"].astype(bool)
+    if len(batch.specimens) and not batch.task.numeric:
+        verdicts = batch.specimens.set_index("specimen")["prediction"]
+        odd |= rows["prediction"] != rows["specimen"].map(verdicts).fillna(rows["prediction"])
+    rows = _urgent_first(rows.loc[odd.sort_values(ascending=False, kind="stable").index])
+    turn = rows.groupby("specimen").cumcount()
+    # Taken from both ends in turn, they show the odd images beside the typical ones.
+    left = rows.groupby("specimen").cumcount(ascending=False)
+    turn = (2 * turn).clip(upper=2 * left + 1).where(rows["specimen"] != "", 0)
+    return turn[turn < _MAX_A_SPECIMEN].sort_values(kind="stable").index[:_MAX_THUMBNAILS]
+
+
+def specimen_entries(batch: Batch, thumbnails: dict[str, str]) -> list[dict[str, Any]]:
+    """Describe each specimen, with those of its micrographs that have a thumbnail."""
+    shown = batch.micrographs[batch.micrographs["path"].isin(thumbnails)]
+    pictures = micrograph_entries(shown, batch.task, thumbnails)
+    return [
+        _entry(row, batch.task)
+        | {"name": row["specimen"], "images": _images(row)}
+        | {"pictures": [own for own in pictures if own["specimen"] == row["specimen"]]}
+        for row in _urgent_first(batch.specimens).to_dict("records")
+    ]
+
+
+def micrograph_entries(
+    rows: pd.DataFrame, task: Task, thumbnails: dict[str, str]
+) -> list[dict[str, Any]]:
+    """Describe each of some micrographs."""
+    return [
+        _entry(row, task)
+        | {"name": row["path"], "source": thumbnails.get(row["path"], "")}
+        | {key: row[key] for key in ("specimen", "unfamiliar", "error")}
+        for row in _urgent_first(rows).to_dict("records")
+    ]
+
+
+def _urgent_first(rows: pd.DataFrame) -> pd.DataFrame:
+    if "decision" not in rows:
+        return rows
+    return rows.sort_values("decision", key=lambda own: own.map(_URGENCY), kind="stable")
+
+
+def _entry(row: dict[str, Any], task: Task) -> dict[str, str]:
+    said = row["prediction"]
+    if pd.isna(said):
+        verdict, doubt = "no prediction", ""
+    elif not task.numeric:
+        verdict, doubt = said, f"{probability(row[f'p_{said}'])} likely"
+    else:
+        verdict, doubt = quantity(said, task), "no interval"
+        if pd.notna(row["low"]):
+            doubt = f"95% interval {span(row['low'], row['high'], task.unit)}"
+    decided = {key: row.get(key, "") for key in ("decision", "reason")}
+    return {"verdict": verdict, "doubt": doubt} | decided
+
+
+def _images(row: dict[str, Any]) -> str:
+    read = row["n_micrographs"]
+    counts = {
+        "called otherwise": round((1 - row.get("agreement", 1)) * read) if read else 0,
+        "unfamiliar": row["n_unfamiliar"],
+        "unusable": row["n_errors"],
+    }
+    odd = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return f"{read + row['n_errors']}" + (f" ({odd})" if odd else "")

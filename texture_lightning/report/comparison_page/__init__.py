@@ -1,0 +1,1 @@
+"""The page of `compare`, a file for each section."""
