@@ -12,7 +12,7 @@ from texture_lightning.data.splitting.groups import can_hold_out_specimens, grou
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.morphology import Morphology, measure
 
-MEASUREMENTS = list(Morphology._fields)
+MEASUREMENTS = ["size", "spacing", "elongation", "bright_fraction"]
 LENGTHS = ["size", "spacing"]
 _MAX_FIELDS, _MAX_SIDE = 240, 640
 _PERMUTATIONS = 4999
@@ -23,7 +23,7 @@ class Measured:
     """Measurements of a sample of the fields of view.
 
     Attributes:
-        fields: Their manifest rows, with the `MEASUREMENTS`. `pixel_size` is that of the prepared
+        fields: Their manifest rows, with their `Morphology`. `pixel_size` is that of the prepared
             image, and `unit` numbers the independent specimens, or the fields without enough.
         in_micrometres: Whether lengths are. If most fields have no scale, they are in pixels.
         by_specimen: Whether `unit` counts specimens.
@@ -46,15 +46,11 @@ def measure_fields(images: ImageSet) -> Measured:
         unit=groups_at(images.manifest, "specimen" if by_specimen else "micrograph")
     )
     rows = usable_at(rows, "specimen") if by_specimen else rows
-    # Of a field's views, the widest shows the most features.
-    rows = rows.sample(frac=1, random_state=0).sort_values(
-        "pixel_size", ascending=False, kind="stable"
-    )
-    rows = rows.drop_duplicates(["field", "target"]).sample(frac=1, random_state=0)
+    rows = rows.sample(frac=1, random_state=0).drop_duplicates(["field", "target"])
     for keys in (["target", "unit"], ["target"]):
         rows = rows.iloc[np.argsort(rows.groupby(keys).cumcount(), kind="stable")]
     rows = rows[:_MAX_FIELDS].filter(["path", "target", "unit", "pixel_size"])
-    rows[MEASUREMENTS] = [_measure_middle(images, micrograph) for micrograph in rows.index]
+    rows[list(Morphology._fields)] = [measure(*measured_part(images, own)) for own in rows.index]
     if images.preparation.resample_to:
         rows["pixel_size"] = images.preparation.resample_to
     if in_micrometres := bool(rows["pixel_size"].notna().mean() >= 0.5):
@@ -66,8 +62,8 @@ def p_values(medians: pd.DataFrame, task: Task) -> pd.Series:
     """Return how often shuffled targets go as closely with any measurement as with each one.
 
     The statistic is the share of a measurement's ranks that the target explains: Kruskal and
-    Wallis's for classes, Spearman's for a number. Taking the greatest over the measurements allows
-    for having tried several (Westfall and Young).
+    Wallis's for classes, Spearman's for a number or an order. Taking the greatest over the
+    measurements allows for having tried several (Westfall and Young).
     """
     if task.numeric:  # a specimen counts once, even if each of its fields has a value of its own
         medians = medians.groupby("unit", as_index=False).median()
@@ -76,8 +72,8 @@ def p_values(medians: pd.DataFrame, task: Task) -> pd.Series:
     # A specimen without some measurement takes the middle rank, and so speaks for no side.
     ranks = values.rank().pipe(lambda own: own - own.mean()).fillna(0).to_numpy()
     ranks = ranks / np.linalg.norm(ranks, axis=0)
-    if task.numeric:
-        design = rankdata(medians["target"])[:, None] - (len(medians) + 1) / 2
+    if task.numeric or task.ordered:
+        design = rankdata(task.encode(medians["target"]))[:, None] - (len(medians) + 1) / 2
     else:
         design = pd.get_dummies(medians["target"]).to_numpy(float)
     design = design / np.linalg.norm(design, axis=0).clip(1e-9)
@@ -104,7 +100,8 @@ def _shuffles(units: pd.Series) -> np.ndarray:
     return orders
 
 
-def _measure_middle(images: ImageSet, micrograph: int) -> Morphology:
+def measured_part(images: ImageSet, micrograph: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the grey pixels that are measured of a micrograph, and which of them are valid."""
     image = images.image(micrograph)
     part = middle(image.shape, _MAX_SIDE)
-    return measure(to_grey(image[part]), np.ascontiguousarray(images.valid(micrograph)[part]))
+    return to_grey(image[part]), np.ascontiguousarray(images.valid(micrograph)[part])

@@ -18,29 +18,43 @@ class Morphology(NamedTuple):
         spacing: The mean free path: how far a straight line runs from one feature to the next.
         elongation: The median ratio of length to width, of the ellipse with a feature's moments.
         bright_fraction: The share of the area that the features cover.
+        separation: The share of the variance of grey levels that lies between features and
+            background: 1 for two clean phases, and 0.64 for noise.
     """
 
     size: float = np.nan
     spacing: float = np.nan
     elongation: float = np.nan
     bright_fraction: float = np.nan
+    separation: float = np.nan
 
 
-def measure(grey: np.ndarray, valid: np.ndarray) -> Morphology:
-    """Measure the regions above Otsu's threshold in the `valid` pixels of a uint8 image."""
+def segment(grey: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the `valid` pixels of a uint8 image above Otsu's threshold, and their separation."""
     smooth = cv2.GaussianBlur(grey, (0, 0), _SMOOTHING)
     levels = smooth[valid]
     if not levels.size or levels.min() == levels.max():
+        return np.zeros(grey.shape, bool), np.nan
+    bright = (smooth > cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]) & valid
+    mean, deviation = (own.item() for own in cv2.meanStdDev(levels))
+    share = np.count_nonzero(bright) / levels.size
+    excess = cv2.mean(smooth, bright.view(np.uint8))[0] - mean
+    return bright, share / (1 - share) * (excess / deviation) ** 2
+
+
+def measure(grey: np.ndarray, valid: np.ndarray) -> Morphology:
+    """Measure the features that `segment` finds."""
+    bright, separation = segment(grey, valid)
+    if not bright.any():
         return Morphology()
-    threshold = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
-    bright = (smooth > threshold) & valid
     areas, ratios = _features(bright)
     size, elongation = (
         float(np.median(own)) if len(own) else np.nan
         for own in (2 * np.sqrt(areas / np.pi), ratios)
     )
-    fraction = np.count_nonzero(bright) / levels.size
-    return Morphology(size, _mean_free_path(bright, valid, fraction), elongation, fraction)
+    fraction = np.count_nonzero(bright) / np.count_nonzero(valid)
+    spacing = _mean_free_path(bright, valid, fraction)
+    return Morphology(size, spacing, elongation, fraction, separation)
 
 
 def _features(bright: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

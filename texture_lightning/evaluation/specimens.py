@@ -7,14 +7,24 @@ from texture_lightning.data.task import Task
 from texture_lightning.evaluation.predictions import average_micrographs
 
 
-def specimen_table(predictions: pd.DataFrame, task: Task, margin: float) -> pd.DataFrame:
+def interval_around(
+    predictions: pd.Series, margin: float | np.ndarray, task: Task
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends of predicted numbers' intervals, for a margin on the modelled scale."""
+    centres = task.encode(predictions)
+    return task.decode(centres - margin), task.decode(centres + margin)
+
+
+def specimen_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     """Return the rows of `specimens.csv`. A specimen with no readable image gets no verdict."""
     named = predictions[predictions["specimen"] != ""]
     read = named[named["error"] == ""]
-    # A specimen's micrographs share most of their error, so their mean gets no narrower margin.
-    table = average_micrographs(read, ["specimen"], task, margin)
-    groups = read.groupby("specimen")
+    table, groups = average_micrographs(read, ["specimen"], task), read.groupby("specimen")
     if task.numeric:
+        # A specimen's micrographs share most of their error, so their mean gets no narrower margin.
+        margins = pd.Series(task.encode(read["high"]) - task.encode(read["prediction"]), read.index)
+        margin = margins.groupby(read["specimen"]).mean()[table.index].to_numpy()
+        table["low"], table["high"] = interval_around(table["prediction"], margin, task)
         table["spread"] = groups["prediction"].std()
     else:
         verdict = read["specimen"].map(table["prediction"])

@@ -15,12 +15,10 @@ from texture_lightning.evaluation.decisions import (
 )
 from texture_lightning.evaluation.intervals import clopper_pearson
 from texture_lightning.evaluation.predictions import (
-    Outputs,
     headline_unit,
     rows_of,
-    to_predictions,
 )
-from texture_lightning.evaluation.specimens import specimen_table
+from texture_lightning.evaluation.specimens import interval_around, specimen_table
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,8 @@ def held_out_rows(predictions: pd.DataFrame, task: Task) -> dict[str, list]:
     level = predictions["held_out"].iloc[0]
     # Later repeats predict the same micrographs again.
     first = predictions[(predictions["held_out"] == level) & (predictions["repeat"] == 0)]
-    columns = ["specimen", "group", "target", "prediction", *task.probability_columns]
+    doubt = ["low", "high"] if task.numeric else task.probability_columns
+    columns = ["specimen", "group", "target", "prediction", *doubt]
     return rows_of(first, headline_unit(level), task)[columns].to_dict("list")
 
 
@@ -62,17 +61,17 @@ def try_criterion(
 ) -> list[Trial]:
     """Decide on `held_out_rows`, and on their specimens if `level` says those were held out.
 
-    Every image counts as familiar, which can only add to the accepts.
+    Every image counts as familiar, which can only add to the accepts. Numbers keep the intervals
+    that they were given when held out; those of a method that gave none get the saved `margin`.
     """
     task, rows = criterion.task, pd.DataFrame(held_out).assign(error="", unfamiliar=False)
-    if task.numeric:
-        outputs = Outputs(task.encode(rows["prediction"])[:, None], margin=margin)
-        rows = rows.assign(**to_predictions(outputs, task))
+    if task.numeric and rows["low"].isna().all():
+        rows["low"], rows["high"] = interval_around(rows["prediction"], margin, task)
     rows = decide_micrographs(rows, criterion, skilled)
     rows["good"] = criterion.met_by(rows["target"])
     trials = [_count(rows, headline_unit(level))]
     if level == "specimen":
-        specimens = decide_specimens(specimen_table(rows, task, margin), rows, criterion, skilled)
+        specimens = decide_specimens(specimen_table(rows, task), rows, criterion, skilled)
         truth = rows.groupby("specimen").agg({"good": "all", "group": "first"})
         trials.insert(0, _count(specimens.join(truth, on="specimen"), "specimen"))
     return trials

@@ -54,9 +54,9 @@ def plain_score(score: dict[str, Any], task: Task, model: str) -> list[str]:
             f"{score['chance']:.0%}.",
         ]
     r2 = f"an {metric_name('r2', task)} of {number(score['value'], 'r2')} ({doubt})"
-    error = (
-        f"was off by {error_size(score['mae'], task)} on average, with" if "mae" in score else "had"
-    )
+    error = "had"
+    if "mae" in score:
+        error = f"was off by {error_size(score['mae'], task)} on average, with"
     return [
         f"{lead} {error} {r2}.",
         f"That is {relation} chance: always guessing the mean gives an R² of 0, and making no "
@@ -86,11 +86,13 @@ def standing(comparison: Comparison) -> list[str]:
     if name not in ranking.index or len(ranking) == 1:
         return []
     if not ranking["tied"][name]:
-        return [f"{comparison.best} is clearly ahead of {name}; --final chooses what is saved."]
+        return [
+            f"Method {comparison.best} is clearly ahead of the saved one; --final chooses what is saved."
+        ]
     tied = [other for other in ranking.index[ranking["tied"]] if other != name]
     if tied:
-        return [f"{name} ties with {some_of(tied)}: {TIE}."]
-    return [f"Every other method is behind {name}."]
+        return [f"The saved model ties with {some_of(tied)}: {TIE}."]
+    return ["Every other method is behind the saved model."]
 
 
 def notes(comparison: Comparison) -> list[str]:

@@ -137,7 +137,7 @@ def _judge(table: pd.DataFrame, predictor: Predictor, criterion: Criterion | Non
     """Give each specimen its verdict and, with a criterion, decide on it and its micrographs."""
     card, margin = predictor.card, predictor.method.margin
     named = (table["specimen"] != "").any()
-    specimens = specimen_table(table, card.task, margin) if named else pd.DataFrame()
+    specimens = specimen_table(table, card.task) if named else pd.DataFrame()
     skilled, trials = beat_chance(card.score), []
     if criterion:
         table = decide_micrographs(table, criterion, skilled)

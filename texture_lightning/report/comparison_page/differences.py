@@ -12,11 +12,12 @@ from texture_lightning.evaluation.confounders import find_causes
 from texture_lightning.evaluation.differences import (
     LENGTHS,
     MEASUREMENTS,
-    Measured,
     measure_fields,
+    measured_part,
     middle,
     p_values,
 )
+from texture_lightning.evaluation.morphology import segment
 from texture_lightning.report.formats import amount, span
 from texture_lightning.report.rendering import thumbnail
 
@@ -27,7 +28,10 @@ _NAMES = {
     "bright_fraction": "Bright fraction",
 }
 _SIGNIFICANCE = 0.05
-_MAX_VALUES, _RANGES, _TILES = 6, 4, 2
+_MAX_VALUES, _RANGES = 6, 4
+# Halfway between noise and two phases with blurred edges.
+_MIN_SEPARATION = 0.75
+_TILE, _MAX_ZOOM, _TINT = 224, 2, (255, 160, 0)
 # Beyond this ratio of pixel sizes, the smallest feature that is seen differs between images.
 _SAME_SCALE = 1.5
 
@@ -48,20 +52,18 @@ def differences(images: ImageSet, task: Task) -> dict[str, Any]:
     noun = "specimen" if measured.by_specimen else "field"
     sizes = fields["pixel_size"]
     return {
-        "kinds": list(kinds),
-        "counts": [counted(len(own), noun) for own in by_kind.values()],
-        "tiles": [
-            _typical_tiles(images, fields[fields["target"].isin(targets)], measured)
-            for targets in kinds.values()
-        ],
-        "rows": [
+        "headings": list(_NAMES.values()),
+        "kinds": [
             {
-                "name": _NAMES[name],
-                "cells": [_cell(own[name].dropna(), units[name]) for own in by_kind.values()],
-                "test": "not tested" if tested is None else _test(tested[name]),
+                "name": kind,
+                "count": len(own),
+                "cells": [_cell(own[name].dropna(), units[name]) for name in MEASUREMENTS],
+                "tile": _typical_tile(images, fields[fields["target"].isin(kinds[kind])], sizes),
             }
-            for name in MEASUREMENTS
+            for kind, own in by_kind.items()
         ],
+        "tests": [] if tested is None else [_test(tested[name]) for name in MEASUREMENTS],
+        "rough": not fields["separation"].median() >= _MIN_SEPARATION,
         "finding": _finding(tested, by_kind, units, task),
         "noun": noun,
         "n_fields": len(fields),
@@ -114,7 +116,7 @@ def _finding(
     count, sentences = counted(pd.concat(by_kind.values()).index.nunique(), "specimen"), []
     for name in tested[tested < _SIGNIFICANCE].sort_values().index:
         typical = pd.Series({kind: own[name].median() for kind, own in by_kind.items()}).dropna()
-        ends = typical.iloc[[0, -1]] if task.numeric else typical.sort_values().iloc[[0, -1]]
+        ends = (typical if task.numeric or task.ordered else typical.sort_values()).iloc[[0, -1]]
         low, high = (f"{_with_unit(value, units[name])} for {kind}" for kind, value in ends.items())
         sentences.append(f"{_NAMES[name]} goes from {low} to {high}.")
     if sentences:
@@ -122,21 +124,24 @@ def _finding(
     return f"Over {count}, none of these measurements differs by more than luck could give."
 
 
-def _typical_tiles(
-    images: ImageSet, fields: pd.DataFrame, measured: Measured
-) -> list[dict[str, str]]:
-    """Show the fields nearest to their class's medians, all over the same width if they can."""
-    side, usual = images.preparation.tile_size or 224, measured.fields["pixel_size"].median()
-    zoom = (usual / fields["pixel_size"]).fillna(1)
+def _typical_tile(images: ImageSet, fields: pd.DataFrame, all_sizes: pd.Series) -> dict[str, str]:
+    """Show the field nearest to its class's medians, as it is and with its features tinted."""
+    # Classes are shown at one scale, but for any that was imaged at quite another.
+    common, own = all_sizes.median(), fields["pixel_size"].median()
+    scale = common if 1 / _MAX_ZOOM <= own / common <= _MAX_ZOOM else own
+    zoom = (scale / fields["pixel_size"]).fillna(1)
     oddness = (fields[MEASUREMENTS].rank(pct=True) - 0.5).abs().fillna(0.5).mean(axis=1)
-    ranked = fields.loc[(oddness + np.abs(np.log(zoom))).sort_values(kind="stable").index]
-    turns = ranked.groupby("unit").cumcount().sort_values(kind="stable")
-    tiles = []
-    for micrograph in turns.index[:_TILES]:
-        image, row = images.image(micrograph), fields.loc[micrograph]
-        width = int(np.clip(round(side * zoom[micrograph]), 1, min(image.shape[:2])))
-        extent = f"{amount(width * row['pixel_size'], 2)} µm"
-        extent = f"{width} pixels" if np.isnan(row["pixel_size"]) else extent
-        source = thumbnail(image[middle(image.shape, width)])
-        tiles.append({"source": source, "path": row["path"], "width": f"{extent} wide"})
-    return tiles
+    micrograph = (oddness + np.abs(np.log(zoom)) / 2).idxmin()
+    (grey, valid), row = measured_part(images, micrograph), fields.loc[micrograph]
+    width = int(np.clip(round(_TILE * zoom[micrograph]), 1, min(grey.shape)))
+    part, image = middle(grey.shape, width), images.image(micrograph)
+    tinted = np.dstack([grey[part]] * 3)
+    bright = segment(grey, valid)[0][part]
+    tinted[bright] = (tinted[bright] + np.array(_TINT)) // 2
+    length = width * row["pixel_size"]
+    return {
+        "source": thumbnail(image[middle(image.shape, width)]),
+        "features": thumbnail(tinted),
+        "path": row["path"],
+        "width": f"{width} pixels" if np.isnan(length) else f"{amount(length, 2)} µm",
+    }
