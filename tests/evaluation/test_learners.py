@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
 from texture_lightning.data.task import Task
-from texture_lightning.evaluation.confounders import find_confounders
+from texture_lightning.evaluation.confounders import find_causes, find_confounders
 from texture_lightning.evaluation.lda import fit_lda, lda_leave_one_out, lda_log_odds
 from texture_lightning.evaluation.ridge import ridge_path
 
@@ -68,3 +68,17 @@ def test_columns_of_specimens_are_tested_over_specimens():
     (sentence,) = find_confounders(manifest.assign(colour=False), Task(("a", "b")))
     assert "'etch'" in sentence
     assert "over 15 specimens" in sentence
+
+
+@pytest.mark.parametrize(
+    ("column", "imaging"),
+    [
+        *((name, True) for name in ("Detector", "accel_kV", "WorkingDistance", "放大倍数", "Date")),
+        *((name, False) for name in ("anneal time (h)", "stretch", "Magnesium", "exposure hours")),
+    ],
+)
+def test_a_treatment_is_a_cause_and_no_confounder(column, imaging):
+    manifest = pd.DataFrame({"target": list("ab") * 8, column: [1, 2] * 8, "field": range(16)})
+    manifest = manifest.assign(specimen="", pixel_size=1, brightness=1, width=9, height=9, colour=0)
+    found = [len(find(manifest, Task(("a", "b")))) for find in (find_confounders, find_causes)]
+    assert found == [imaging, not imaging]

@@ -61,6 +61,9 @@ def test_the_report_stands_alone_and_keeps_names_as_text(compared):
     page = (compared / "report.html").read_text(encoding="utf-8")
     assert "On specimens it never saw" in page
     assert "these data can&#39;t tell them apart" in page
+    order = ["be told", "6 specimens", "never saw", "With 6 more", "predict --ckpt", "Feature size"]
+    places = [page.index(words) for words in [*order, "tiny patterns"]]
+    assert places == sorted(places)
     assert "<img src=x" not in page
     assert "&lt;img src=x" in page
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -109,7 +112,7 @@ def test_without_specimens_the_verdict_opens_with_that(tmp_path):
     root = write_folder(tmp_path / "data", specimens=0, images=4)
     assert run(*arguments(root, tmp_path / "out"), "--only", "lbp") == 0
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    first = re.search(r'class="verdict">([^.]*)', page)[1]
+    first = re.search(r'class="lead">Not known for new specimens.</p>\s*<p>([^.]*)', page)[1]
     assert "new specimen" in first
     assert "specimen column" in first
 
@@ -153,7 +156,9 @@ def test_a_number_is_compared_with_the_model_of_a_fit_config(tmp_path):
         run("compare", *options, "--only", "majority,test_resnet", "--out", tmp_path / "out") == 0
     )
     assert set(table(tmp_path / "out", "results")["metric"]) == {"r2", "mae"}
-    assert 'alt="parity"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert 'alt="parity"' in page and "Can hours be told" in page and "MAE in hours" in page
+    assert "<th>1.5 hours</th>" in page and not re.search(r"\b([\d.]+) to \1[^\d.]", page)
 
 
 def test_tiles_that_overlap_are_never_held_out_one_by_one(folder, tmp_path):
@@ -230,6 +235,8 @@ def test_a_model_that_did_no_better_than_chance_says_so_when_it_predicts(folder,
     caplog.clear()
     tl.Predictor(done.checkpoint).predict(folder)
     assert "no better than chance at 50.0%" in caplog.text
+    rows = tl.predict(done.checkpoint, folder, tmp_path / "batch", accept="class0")
+    assert set(rows["decision"]) == {"undecided"}
 
 
 def test_cached_folds_follow_the_seed_of_a_dictionary(folder, tmp_path, monkeypatch):

@@ -1,5 +1,8 @@
+import html
 import json
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -161,3 +164,78 @@ def test_a_scale_that_differs_or_is_unknown_is_mentioned(scaled, folder, tmp_pat
     caplog.set_level("INFO", "texture_lightning")
     tl.test(scaled, {"table": new / "t.csv", "pixel_size": 0.3})
     assert "The scale differs for 6 micrographs" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def final(folder, tmp_path_factory):
+    data = {"root": folder, "tile_size": 64, "split_by": "specimen", "find_overlaps": False}
+    methods = {"lbp": {"descriptor": "lbp", "trees": 10}}
+    return tl.compare(data, tmp_path_factory.mktemp("final"), methods, robustness=0).checkpoint
+
+
+def page_of(out):
+    return html.unescape((out / "report.html").read_text(encoding="utf-8"))
+
+
+def test_each_specimen_gets_a_decision_and_a_place_on_the_page(final, folder, tmp_path):
+    batch, out = tmp_path / "batch", tmp_path / "out"
+    for name, source in {"<i>好": "class0/specimen0", "bad": "class1/specimen3"}.items():
+        shutil.copytree(folder / source, batch / name)
+    for name in ("broken", "mixed", "odd"):
+        (batch / name).mkdir()
+    (batch / "broken" / "a.tif").write_text("not an image")
+    for number, source in enumerate(["class0/specimen1", "class1/specimen4"]):
+        shutil.copy(folder / source / "image0.png", batch / "mixed" / f"{number}.png")
+    shutil.copy(folder / "class0/specimen2/image0.png", batch / "odd")
+    for period in (5, 7, 9):
+        stripes = np.tile(np.arange(128) % period * 28, (64, 1)).astype(np.uint8)
+        Image.fromarray(stripes).save(batch / "odd" / f"{period}.png")
+    options = "--images", batch, "--specimen_folders", "true", "--out", out, "--accept", "class0"
+    assert run("predict", "--ckpt_path", final, *options) == 1
+    specimens = table(out, "specimens").set_index("specimen")
+    undecided = dict.fromkeys(["broken", "mixed", "odd"], "undecided")
+    assert specimens["decision"].to_dict() == {"<i>好": "accept", "bad": "reject"} | undecided
+    assert "unfamiliar" in specimens["reason"]["odd"]
+    assert list(table(out, "predictions")["decision"][:3]) == ["accept"] * 3
+    page = page_of(out)
+    assert "1 accepted, 1 rejected, 3 undecided" in page
+    assert "accepted 0 of 3 held-out specimens" in page and "up to 71%" in page
+    assert page.count('<img src="data:image/jpeg') == 12
+    assert "<i>" not in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_without_a_criterion_there_is_a_page_and_no_decision(exact, folder, tmp_path):
+    assert "decision" not in tl.predict(exact, folder, tmp_path)
+    page = page_of(tmp_path)
+    assert "18 micrographs: 9 called" in page and "Model: test_resnet" in page
+
+
+def test_limits_decide_on_a_number(folder, tmp_path):
+    files = sorted(folder.rglob("*.png"))
+    sheet = pd.DataFrame({"path": files, "specimen": [file.parent.name for file in files]})
+    sheet["time (h)"] = [10.5 + 10 * int(file.parts[-3][-1]) for file in files]
+    sheet.to_csv(tmp_path / "t.csv", index=False)
+    data = {"table": tmp_path / "t.csv", "target": "time (h)", "target_type": "number"}
+    methods = {"lbp": {"descriptor": "lbp", "classifier": "lda"}}
+    done = tl.compare(data | {"split_by": "specimen"}, tmp_path / "model", methods, robustness=0)
+    options = "--ckpt_path", done.checkpoint, "--images", tmp_path / "t.csv", "--out", tmp_path
+    assert run("predict", *options, "--limits", ",15") == 0
+    assert list(table(tmp_path, "specimens")["decision"]) == ["accept"] * 3 + ["reject"] * 3
+    assert re.search(
+        r"must be at most 15 h.*0 of 3 held-out.*off by [\d.]+ h", page_of(tmp_path), re.S
+    )
+
+
+def test_a_fit_says_what_its_validation_held_out(exact, folder, tmp_path):
+    tl.predict(exact, folder, tmp_path, accept="class0")
+    card = Predictor(exact).card
+    validated = table(exact.parent, "predictions").query("method == 'network' and tile.isna()")
+    assert card.held_out_rows["p_class0"] == pytest.approx(list(validated["p_class0"]))
+    assert f"held-out {validated['held_out'].iloc[0]}" in page_of(tmp_path)
+
+
+def test_an_untested_checkpoint_of_format_1_decides_nothing(folder, tmp_path):
+    old = Path(__file__).parents[1] / "fixtures" / "format_1.ckpt"
+    rows = tl.predict(old, folder, tmp_path, accept=Predictor(old).card.task.class_names[0])
+    assert set(rows["decision"]) == {"undecided"}
+    assert "error rate is unknown" in page_of(tmp_path)

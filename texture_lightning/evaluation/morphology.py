@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 _SMOOTHING = 1.0
-# Below this many pixels, a region's size and shape are those of the noise.
+# Below this many pixels, a region's shape is that of the noise.
 _MIN_AREA = 8
 
 
@@ -14,7 +14,8 @@ class Morphology(NamedTuple):
     """Lengths are in pixels. What an image can't show is NaN.
 
     Attributes:
-        size: The median diameter of a circle of a feature's area.
+        size: The mean intercept: how far a straight line runs within a feature. Unlike a
+            diameter, it means as much for lamellae and networks as for particles.
         spacing: The mean free path: how far a straight line runs from one feature to the next.
         elongation: The median ratio of length to width, of the ellipse with a feature's moments.
         bright_fraction: The share of the area that the features cover.
@@ -47,18 +48,13 @@ def measure(grey: np.ndarray, valid: np.ndarray) -> Morphology:
     bright, separation = segment(grey, valid)
     if not bright.any():
         return Morphology()
-    areas, ratios = _features(bright)
-    size, elongation = (
-        float(np.median(own)) if len(own) else np.nan
-        for own in (2 * np.sqrt(areas / np.pi), ratios)
-    )
     fraction = np.count_nonzero(bright) / np.count_nonzero(valid)
-    spacing = _mean_free_path(bright, valid, fraction)
-    return Morphology(size, spacing, elongation, fraction, separation)
+    period = _period(bright, valid)
+    size, spacing = fraction * period, (1 - fraction) * period
+    return Morphology(size, spacing, _elongation(bright), fraction, separation)
 
 
-def _features(bright: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the area and the aspect ratio of each region."""
+def _elongation(bright: np.ndarray) -> float:
     _, labels, boxes, centres = cv2.connectedComponentsWithStats(bright.view(np.uint8))
     rows, columns = bright.nonzero()
     own, areas = labels[rows, columns], boxes[1:, cv2.CC_STAT_AREA]
@@ -66,12 +62,12 @@ def _features(bright: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     xx, yy, xy = (np.bincount(own, moment)[1:] / areas for moment in (x * x, y * y, x * y))
     # A pixel is a square, whose own moment is a twelfth.
     mean, excess = (xx + yy) / 2 + 1 / 12, np.hypot((xx - yy) / 2, xy)
-    kept = areas >= _MIN_AREA
-    return areas[kept], np.sqrt((mean + excess) / (mean - excess))[kept]
+    ratios = np.sqrt((mean + excess) / (mean - excess))[areas >= _MIN_AREA]
+    return float(np.median(ratios)) if len(ratios) else np.nan
 
 
-def _mean_free_path(bright: np.ndarray, valid: np.ndarray, fraction: float) -> float:
-    """Twice the dark fraction, over the boundaries that a line crosses in a unit of length."""
+def _period(bright: np.ndarray, valid: np.ndarray) -> float:
+    """Return the length of test line for each feature that it meets, over four directions."""
     ahead, behind, whole = slice(1, None), slice(None, -1), slice(None)
     steps = {
         1.0: [((whole, ahead), (whole, behind)), ((ahead, whole), (behind, whole))],
@@ -83,4 +79,4 @@ def _mean_free_path(bright: np.ndarray, valid: np.ndarray, fraction: float) -> f
             seen = valid[start] & valid[stop]
             crossings += np.count_nonzero((bright[start] != bright[stop]) & seen) / length
             distance += np.count_nonzero(seen)
-    return 2 * (1 - fraction) * distance / crossings if crossings else np.nan
+    return 2 * distance / crossings if crossings else np.nan

@@ -1,5 +1,6 @@
 """Scores as people read them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def metric_name(metric: str, task: Task) -> str:
 def target_name(task: Task) -> str:
     """Name what is predicted, with its unit."""
     name = task.name or ("the value" if task.numeric else "the class")
-    return f"{name} ({task.unit})" if task.unit and f"({task.unit})" not in name else name
+    has_unit = task.unit in re.split(r"[\s_()\[\]]", name)
+    return f"{name} ({task.unit})" if task.unit and not has_unit else name
 
 
 def amount(value: float, digits: int = 3) -> str:

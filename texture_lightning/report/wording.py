@@ -86,9 +86,7 @@ def standing(comparison: Comparison) -> list[str]:
     if name not in ranking.index or len(ranking) == 1:
         return []
     if not ranking["tied"][name]:
-        return [
-            f"Method {comparison.best} is clearly ahead of the saved one; --final chooses what is saved."
-        ]
+        return [f"The saved model is clearly behind {comparison.best}; --final picks another."]
     tied = [other for other in ranking.index[ranking["tied"]] if other != name]
     if tied:
         return [f"The saved model ties with {some_of(tied)}: {TIE}."]
