@@ -143,7 +143,7 @@ def _parse_limits(limits: str | Sequence[float | None]) -> tuple[float, float]:
     try:
         low, high = (
             open_end if end is None else float(end)
-            for end, open_end in zip(ends, (-np.inf, np.inf), strict=True)  # type: ignore[call-overload]
+            for end, open_end in zip(ends, (-np.inf, np.inf), strict=True)
         )
     except ValueError:
         low = high = np.nan

@@ -57,7 +57,7 @@ def measure(grey: np.ndarray, valid: np.ndarray) -> Morphology:
 def _elongation(bright: np.ndarray) -> float:
     _, labels, boxes, centres = cv2.connectedComponentsWithStats(bright.view(np.uint8))
     rows, columns = bright.nonzero()
-    own, areas = labels[rows, columns], boxes[1:, cv2.CC_STAT_AREA]
+    own, areas = labels[rows, columns].astype(int), boxes[1:, cv2.CC_STAT_AREA]
     x, y = columns - centres[own, 0], rows - centres[own, 1]
     xx, yy, xy = (np.bincount(own, moment)[1:] / areas for moment in (x * x, y * y, x * y))
     # A pixel is a square, whose own moment is a twelfth.

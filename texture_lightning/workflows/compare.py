@@ -139,9 +139,9 @@ def compare(
                 _save_final(*builders[comparison.saved](whole), whole, comparison, folder / _FINAL)
         except InputError as error:
             failures[comparison.saved] = f"It was scored, but not saved. {error}"
-        saved = Path(out, _FINAL) if (folder / _FINAL).is_file() else None
-        write_comparison_page(comparison, saved, folder / "report.html")
-    log.info(comparison_summary(comparison, saved))
+        checkpoint = Path(out, _FINAL) if (folder / _FINAL).is_file() else None
+        write_comparison_page(comparison, checkpoint, folder / "report.html")
+    log.info(comparison_summary(comparison, checkpoint))
     log.info(f"The report is {output.folder / 'report.html'}")
     return ComparisonRun.read(output.folder, output.folder / _FINAL, comparison=comparison)
 
