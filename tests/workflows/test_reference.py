@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import texture_lightning as tl
-from tests.commands import SMALL
+from tests.commands import SMALL, table
 from tests.generated import texture, write_folder
 from texture_lightning.networks.encoder import Encoder
 
@@ -79,3 +79,18 @@ def test_what_needs_two_classes_is_refused(run, data, tmp_path):
         tl.compare({"root": data / "good", "find_overlaps": False}, tmp_path)
     with pytest.raises(tl.InputError, match="false_alarms is 5"):
         fit(data / "good", tmp_path, SMALL | {"false_alarms": 5})
+
+
+def test_a_batch_is_accepted_where_it_is_familiar(run, data, tmp_path):
+    rows = tl.predict(
+        run.checkpoint, data / "all", tmp_path, specimen_folders=True, accept="familiar"
+    )
+    assert list(rows["decision"]) == [
+        "undecided" if own else "accept" for own in rows["unfamiliar"]
+    ]
+    decisions = table(tmp_path, "specimens")["decision"]
+    assert (decisions[:10] == "accept").sum() >= 7 and set(decisions[10:]) == {"undecided"}
+    assert len(list((tmp_path / "pictures").rglob("*.novelty.jpg"))) == len(rows)
+    assert "false alarms" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(tl.InputError, match="--accept familiar"):
+        tl.predict(run.checkpoint, data / "all", tmp_path, accept="class1")

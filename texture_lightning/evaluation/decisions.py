@@ -23,7 +23,10 @@ Limits = str | Sequence[float | None] | None
 
 @dataclass(frozen=True)
 class Criterion:
-    """What is acceptable: some `classes`, or a number from `low` to `high`."""
+    """What is acceptable: some `classes`, or a number from `low` to `high`.
+
+    To a reference model, whatever is familiar is acceptable.
+    """
 
     task: Task
     classes: tuple[str, ...] = ()
@@ -33,6 +36,11 @@ class Criterion:
     @classmethod
     def parse(cls, task: Task, accept: str | Sequence[str] | None, limits: Limits) -> Self | None:
         """Read `--accept` and `--limits`. Without either there is nothing to decide."""
+        if task.reference and (accept, limits) != (None, None):
+            names = map(normalize_name, ("familiar", *task.class_names))
+            if limits is not None or normalize_name("".join(accept or "")) not in names:
+                raise InputError("A reference model has no classes. Use --accept familiar alone.")
+            return cls(task)
         if task.numeric and accept is not None:
             raise InputError("The model predicts a number. Use --limits LOW,HIGH, not --accept.")
         if not task.numeric and limits is not None:
@@ -50,8 +58,16 @@ class Criterion:
             return values.between(self.low, self.high)
         return values.isin(self.classes)
 
+    def predicted_good(self, rows: pd.DataFrame) -> pd.Series:
+        """Mark the rows whose prediction is acceptable. A reference model predicts nothing else."""
+        if self.task.reference:
+            return pd.Series(True, rows.index)
+        return self.met_by(rows["prediction"])
+
     def doubts(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
         """Mark, under each reason, the rows whose prediction is too unsure to act on."""
+        if self.task.reference:
+            return {}
         if self.task.numeric:
             within = self.met_by(rows["low"]) & self.met_by(rows["high"])
             beyond = (rows["high"] < self.low) | (rows["low"] > self.high)
@@ -101,8 +117,8 @@ def decide_specimens(
         shares = marked.astype(float).groupby(micrographs["specimen"]).mean()
         return specimens["specimen"].map(shares)
 
-    unread, good = micrographs["error"] != "", criterion.met_by(specimens["prediction"])
-    said_good = criterion.met_by(micrographs["prediction"])
+    unread, good = micrographs["error"] != "", criterion.predicted_good(specimens)
+    said_good = criterion.predicted_good(micrographs)
     dissent = share(~said_good & ~unread).where(good, share(said_good & ~unread))
     # A mean can hide one bad place in a specimen.
     overruled = good & (share(micrographs["decision"] == REJECT) > 0)
@@ -121,7 +137,7 @@ def _decide(
     unproven = {"the model isn't shown to beat chance": pd.Series(not skilled, rows.index)}
     doubts = unproven | doubts | criterion.doubts(rows)
     reason = np.select([own.to_numpy(bool) for own in doubts.values()], list(doubts), "")
-    decision = np.where(criterion.met_by(rows["prediction"]), ACCEPT, REJECT)
+    decision = np.where(criterion.predicted_good(rows), ACCEPT, REJECT)
     return rows.assign(decision=np.where(reason == "", decision, UNDECIDED), reason=reason)
 
 

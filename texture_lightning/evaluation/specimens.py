@@ -19,6 +19,23 @@ def specimen_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     """Return the rows of `specimens.csv`. A specimen with no readable image gets no verdict."""
     named = predictions[predictions["specimen"] != ""]
     read = named[named["error"] == ""]
+    groups = read.groupby("specimen")
+    if task.reference:
+        table = groups["novelty"].agg(novelty="mean", spread="std")
+    else:
+        table = _verdicts(read, task)
+    table = table.reindex(pd.Index(named["specimen"].unique(), name="specimen"))
+    counts = {
+        "n_micrographs": groups.size(),
+        "n_unfamiliar": groups["unfamiliar"].sum(),
+        "n_errors": (named["error"] != "").groupby(named["specimen"]).sum(),
+    }
+    for name, count in counts.items():
+        table[name] = count.reindex(table.index, fill_value=0)
+    return table.reset_index()
+
+
+def _verdicts(read: pd.DataFrame, task: Task) -> pd.DataFrame:
     table, groups = average_micrographs(read, ["specimen"], task), read.groupby("specimen")
     if task.numeric:
         # A specimen's micrographs share most of their error, so their mean gets no narrower margin.
@@ -33,12 +50,4 @@ def specimen_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
         ]
         table["spread"] = pd.Series(belief, read.index).groupby(read["specimen"]).std()
         table["agreement"] = (read["prediction"] == verdict).groupby(read["specimen"]).mean()
-    table = table.reindex(pd.Index(named["specimen"].unique(), name="specimen"))
-    counts = {
-        "n_micrographs": groups.size(),
-        "n_unfamiliar": groups["unfamiliar"].sum(),
-        "n_errors": (named["error"] != "").groupby(named["specimen"]).sum(),
-    }
-    for name, count in counts.items():
-        table[name] = count.reindex(table.index, fill_value=0)
-    return table.reset_index()
+    return table

@@ -1,7 +1,6 @@
 """A batch that a model was applied to."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -19,7 +18,8 @@ class Batch:
         specimens: Those of `specimens.csv`; none if no specimen is named.
         task: What was predicted.
         model: The model's name.
-        score: Its score on held-out data, if that is known.
+        known_error: How it did on held-out data, in words.
+        skilled: Whether that is good enough to decide on.
         notes: What limits the trust in these answers.
         criterion: What is acceptable, if a decision was asked for.
         trials: The same decision on the model's held-out data, by the largest unit first.
@@ -29,7 +29,8 @@ class Batch:
     specimens: pd.DataFrame
     task: Task
     model: str
-    score: dict[str, Any] | None
+    known_error: list[str]
+    skilled: bool
     notes: list[str]
     criterion: Criterion | None
     trials: list[Trial]

@@ -1,7 +1,5 @@
 """The class map and the evidence map of predicted micrographs."""
 
-from pathlib import PurePosixPath
-
 import numpy as np
 import torch
 
@@ -16,6 +14,7 @@ from texture_lightning.networks.inference import batches
 from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
 from texture_lightning.report.maps import evidence_map, tile_map
+from texture_lightning.workflows.thumbnails import picture_name
 
 
 def draw_pictures(
@@ -36,10 +35,8 @@ def draw_pictures(
             claim = "a higher value" if task.numeric else task.class_names[winner]
             maps = _evidence(method, images.tiles_of(micrograph), winner, predictor.device)
             figures["evidence"] = evidence_map(*place, maps, claim)
-        # A table may hold absolute paths, whose pictures still belong below the one folder.
-        parts = PurePosixPath(tiles["path"].iloc[0]).parts
-        name = "/".join(part.replace(":", "") for part in parts if part.strip("/."))
-        drawn |= {f"{name}.{kind}.png": png(figure) for kind, figure in figures.items()}
+        for kind, figure in figures.items():
+            drawn[picture_name(tiles["path"].iloc[0], f"{kind}.png")] = png(figure)
 
 
 def _evidence(

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,8 @@ import pandas as pd
 import torch
 
 from texture_lightning.console import log
-from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.names import counted
-from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.sources import Images, as_sources, is_table, list_images
 from texture_lightning.data.specimens import without_conditions
 from texture_lightning.data.tables.options import TableOptions
@@ -37,7 +34,9 @@ from texture_lightning.report.batch import Batch
 from texture_lightning.report.batch_page.answer import outcome, wrong_accept_sentences
 from texture_lightning.report.batch_page.entries import worth_showing
 from texture_lightning.report.batch_page.page import write_batch_page
-from texture_lightning.report.rendering import thumbnail
+from texture_lightning.report.reference import limit_sentence
+from texture_lightning.report.wording import plain_score
+from texture_lightning.workflows.thumbnails import draw_novelty, make_thumbnails
 
 _FILES = ("predictions.csv", "specimens.csv", "report.html")
 
@@ -77,7 +76,8 @@ def predict(
         devices: Processes on each machine that share the images.
         num_nodes: Machines, under torchrun or SLURM.
         trust: Comma-separated class paths of your own that the checkpoint may import.
-        accept: The acceptable classes, comma-separated. Adds a decision to both tables.
+        accept: The acceptable classes, comma-separated. Adds a decision to both tables. For a
+            reference model, give familiar.
         limits: LOW,HIGH of an acceptable number, likewise. One of the two may be empty.
         **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
@@ -98,7 +98,9 @@ def predict(
         listing["specimen"] = list(map(_folder_specimen, listing["path"], listing["file"]))
     drawn: dict[str, bytes] = {}
     draw = None
-    if pictures:
+    if predictor.card.task.reference:
+        draw = partial(draw_novelty, drawn)
+    elif pictures:
         from texture_lightning.workflows.pictures import draw_pictures  # matplotlib takes a while
 
         draw = partial(draw_pictures, predictor, drawn)
@@ -110,17 +112,17 @@ def predict(
     table = pd.concat(divide(range(len(listing)), work)).sort_index(kind="stable")
     batch = _judge(table.reset_index(names="listed"), predictor, criterion)
     saved = batch.micrographs.drop(columns=["listed", "specimen", "pixel_size"])
-    everyones = gather(drawn)
+    everyones = {name: content for own in gather(drawn) for name, content in own.items()}
     if is_first():
         shown = batch.micrographs.loc[worth_showing(batch)]
-        read = listing.loc[shown["listed"].unique()]
-        thumbnails = _thumbnails(read, set(shown["path"]), predictor.preparation, pixel_size)
+        read, paths = listing.loc[shown["listed"].unique()], set(shown["path"])
+        thumbnails = make_thumbnails(read, paths, everyones, predictor.preparation, pixel_size)
         inputs = [source for source in sources if isinstance(source, Path)]
         with output.writing() as folder:
             write_csv(saved, folder / "predictions.csv")
             if len(batch.specimens):
                 write_csv(batch.specimens, folder / "specimens.csv")
-            for name, content in (item for own in everyones for item in own.items()):
+            for name, content in everyones.items():
                 (file := folder / "pictures" / name).parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
             write_batch_page(batch, thumbnails, inputs, Path(ckpt_path), folder / "report.html")
@@ -138,7 +140,7 @@ def _judge(table: pd.DataFrame, predictor: Predictor, criterion: Criterion | Non
     card, margin = predictor.card, predictor.method.margin
     named = (table["specimen"] != "").any()
     specimens = specimen_table(table, card.task) if named else pd.DataFrame()
-    skilled, trials = beat_chance(card.score), []
+    skilled, trials = card.task.reference or beat_chance(card.score), []
     if criterion:
         table = decide_micrographs(table, criterion, skilled)
         if named:
@@ -148,19 +150,15 @@ def _judge(table: pd.DataFrame, predictor: Predictor, criterion: Criterion | Non
             trials = try_criterion(card.held_out_rows, level, criterion, margin, skilled)
     sizes = table["pixel_size"][table["error"] == ""]
     notes = [*card.calibration_note(), *card.scale_notes(sizes)]
-    return Batch(table, specimens, card.task, card.name, card.score, notes, criterion, trials)
-
-
-def _thumbnails(
-    listing: pd.DataFrame, paths: set[str], preparation: Preparation, pixel_size: float | None
-) -> dict[str, str]:
-    """Return small pictures of these paths, from the pixels that predicting left in the cache."""
-    if not paths:
-        return {}
-    whole = replace(preparation, tile_size=None)
-    images = ImageSet.read(listing, whole, pixel_size, keep_going=True)
-    rows = images.manifest["path"].items()
-    return {path: thumbnail(images.original(row)) for row, path in rows if path in paths}
+    if card.task.reference:
+        known_error = [limit_sentence(predictor.method, card.calibrated_on)]
+    elif card.score:
+        known_error = plain_score(card.score, card.task, "the model")
+    else:
+        known_error = ["The checkpoint holds no test of the model, so its error rate is unknown."]
+    return Batch(
+        table, specimens, card.task, card.name, known_error, skilled, notes, criterion, trials
+    )
 
 
 def _folder_specimen(path: str, file: str) -> str:

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.names import counted, some_of
-from texture_lightning.evaluation.decisions import ACCEPT, REJECT, UNDECIDED, Criterion, beat_chance
+from texture_lightning.evaluation.decisions import ACCEPT, REJECT, UNDECIDED, Criterion
 from texture_lightning.report.batch import Batch
 from texture_lightning.report.formats import quantity, span
-from texture_lightning.report.wording import plain_score
 
 TONES = {ACCEPT: "good", UNDECIDED: "doubtful", REJECT: "bad"}
 _DONE = {ACCEPT: "accepted", REJECT: "rejected", UNDECIDED: "undecided"}
@@ -20,7 +19,7 @@ def outcome(batch: Batch) -> tuple[str, str]:
     judged = pd.concat(parts.values())
     subject = " and ".join(counted(len(rows), noun) for noun, rows in parts.items())
     if not batch.criterion:
-        return "", f"{subject}: {_findings(judged['prediction'].dropna(), batch)}."
+        return "", f"{subject}: {_findings(judged, batch)}."
     counts = judged["decision"].value_counts()
     tally = ", ".join(f"{counts[name]} {done}" for name, done in _DONE.items() if name in counts)
     worst = next(name for name in (REJECT, UNDECIDED, ACCEPT) if name in counts)
@@ -32,6 +31,8 @@ def outcome(batch: Batch) -> tuple[str, str]:
 def requirement(criterion: Criterion) -> str:
     """Say what is acceptable."""
     task, low, high = criterion.task, criterion.low, criterion.high
+    if task.reference:
+        return "To be accepted, it must be like the good material that the model learned from."
     if criterion.classes:
         wanted = " or ".join(criterion.classes)
     elif np.isinf(low):
@@ -43,19 +44,17 @@ def requirement(criterion: Criterion) -> str:
     return f"To be accepted, {task.name or 'the prediction'} must be {wanted}."
 
 
-def known_error(batch: Batch) -> list[str]:
-    """Say how the model did on data that it didn't learn from."""
-    if not batch.score:
-        return ["The checkpoint holds no test of the model, so its error rate is unknown."]
-    return plain_score(batch.score, batch.task, "the model")
-
-
 def wrong_accept_sentences(batch: Batch) -> list[str]:
     """Say how often this very rule accepted what it should have rejected."""
-    if not beat_chance(batch.score):
+    if not batch.skilled:
         return [
             "A model that isn't shown to beat chance decides nothing. To test one on every "
             "specimen, run compare; if that doesn't show it either, add specimens."
+        ]
+    if batch.task.reference:
+        return [
+            "The rate of wrong accepts is unknown, since the model has seen only good material. "
+            "To learn how much it catches, run test with images of bad material."
         ]
     if not batch.trials:
         return [
@@ -81,7 +80,11 @@ def wrong_accept_sentences(batch: Batch) -> list[str]:
     return sentences
 
 
-def _findings(predictions: pd.Series, batch: Batch) -> str:
+def _findings(judged: pd.DataFrame, batch: Batch) -> str:
+    if batch.task.reference:
+        flagged = batch.micrographs["unfamiliar"]
+        return f"{flagged.sum()} of {counted(flagged.count(), 'image')} unlike the good material"
+    predictions = judged["prediction"].dropna()
     if not len(predictions):
         return "nothing could be predicted"
     if batch.task.numeric:

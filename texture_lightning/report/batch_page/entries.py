@@ -16,8 +16,9 @@ _URGENCY = {REJECT: 0, UNDECIDED: 1, ACCEPT: 2}
 def worth_showing(batch: Batch) -> pd.Index:
     """Choose the micrographs that get a thumbnail: some of each specimen, the odd ones first."""
     rows = batch.micrographs[batch.micrographs["error"] == ""]
+    rows = rows.sort_values("novelty", ascending=False) if batch.task.reference else rows
     odd = rows["unfamiliar"].astype(bool)
-    if len(batch.specimens) and not batch.task.numeric:
+    if len(batch.specimens) and batch.task.n_outputs > 1:
         verdicts = batch.specimens.set_index("specimen")["prediction"]
         odd |= rows["prediction"] != rows["specimen"].map(verdicts).fillna(rows["prediction"])
     rows = _urgent_first(rows.loc[odd.sort_values(ascending=False, kind="stable").index])
@@ -47,7 +48,8 @@ def micrograph_entries(
     return [
         _entry(row, task)
         | {"name": row["path"], "source": thumbnails.get(row["path"], "")}
-        | {key: row[key] for key in ("specimen", "unfamiliar", "error")}
+        | {"specimen": row["specimen"]}
+        | {"unfamiliar": not (task.reference or row["error"]) and row["unfamiliar"]}
         for row in _urgent_first(rows).to_dict("records")
     ]
 
@@ -59,9 +61,12 @@ def _urgent_first(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _entry(row: dict[str, Any], task: Task) -> dict[str, str]:
-    said = row["prediction"]
+    said = row["novelty" if task.reference else "prediction"]
     if pd.isna(said):
         verdict, doubt = "no prediction", ""
+    elif task.reference:
+        verdict = "unfamiliar" if row.get("unfamiliar", said > 1) else "familiar"
+        doubt = f"novelty {said:.2f} (the limit is 1)"
     elif not task.numeric:
         verdict, doubt = said, f"{probability(row[f'p_{said}'])} likely"
     else:

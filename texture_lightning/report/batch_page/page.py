@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from texture_lightning.data.names import some_of
-from texture_lightning.evaluation.decisions import beat_chance
 from texture_lightning.report.batch import Batch
 from texture_lightning.report.batch_page import answer
 from texture_lightning.report.batch_page.entries import micrograph_entries, specimen_entries
@@ -21,16 +20,15 @@ def write_batch_page(
         path,
         "batch/page.html",
         batch=batch,
-        target=target_name(batch.task),
+        target="likeness to good material" if batch.task.reference else target_name(batch.task),
         inputs=some_of(inputs),
         checkpoint=checkpoint,
         tone=tone,
         tones=answer.TONES,
         lead=lead,
         requirement=answer.requirement(criterion) if criterion else "",
-        known_error=answer.known_error(batch),
         wrong_accepts=answer.wrong_accept_sentences(batch) if criterion else [],
-        trials=batch.trials if beat_chance(batch.score) else [],
+        trials=batch.trials if batch.skilled else [],
         n_unfamiliar=int(rows["unfamiliar"].sum()),
         specimens=specimen_entries(batch, thumbnails),
         loose=micrograph_entries(batch.loose, batch.task, thumbnails),
