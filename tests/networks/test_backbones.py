@@ -9,7 +9,7 @@ import torchvision
 from torch import nn
 
 from texture_lightning.errors import InputError
-from texture_lightning.hardware import keep_freed_memory
+from texture_lightning.memory import keep_freed_memory
 from texture_lightning.networks import timm_models
 from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.catalogue import BACKBONES, build_backbone
