@@ -64,6 +64,8 @@ def migrate_entries(old: dict[str, Any]) -> dict[str, Any]:
         "exclusions": {},
         "label_masks": [],
         "score": score,
+        "held_out_rows": {},
+        "name": settings["model"]["backbone"],
     }
 
 

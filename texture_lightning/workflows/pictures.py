@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from texture_lightning.outputs import relative_name
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.evaluation.predictions import Outputs
@@ -15,6 +14,7 @@ from texture_lightning.networks.inference import batches
 from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
 from texture_lightning.report.maps import evidence_map, tile_map
+from texture_lightning.workflows.thumbnails import picture_name
 
 
 def draw_pictures(
@@ -35,8 +35,8 @@ def draw_pictures(
             claim = "a higher value" if task.numeric else task.class_names[winner]
             maps = _evidence(method, images.tiles_of(micrograph), winner, predictor.device)
             figures["evidence"] = evidence_map(*place, maps, claim)
-        name = relative_name(tiles["path"].iloc[0])
-        drawn |= {f"{name}.{kind}.png": png(figure) for kind, figure in figures.items()}
+        for kind, figure in figures.items():
+            drawn[picture_name(tiles["path"].iloc[0], f"{kind}.png")] = png(figure)
 
 
 def _evidence(
