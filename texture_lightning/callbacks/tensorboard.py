@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torchvision.utils import make_grid
 
-from texture_lightning.report.maps import maps_beside_masks
 from texture_lightning.evaluation.cross_validation import spread_sample
 from texture_lightning.evaluation.scores import headline_metric, headlines
 from texture_lightning.module import TextureModule
 from texture_lightning.report import figures
+from texture_lightning.report.maps import maps_beside_masks
 
 _TILES_SHOWN, _MAPS_SHOWN = 16, 4
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.names import counted
+from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.groups import Level
 from texture_lightning.data.splitting.record import Record, record_split
@@ -87,7 +87,7 @@ class ModelCard:
     def record_score(self, predictions: pd.DataFrame) -> None:
         """Keep the score and the rows of the model's prediction table for held-out data."""
         self.score = headline_score(predictions, self.task)
-        self.held_out_rows = held_out_rows(predictions, self.task)
+        self.held_out_rows = {} if self.task.per_pixel else held_out_rows(predictions, self.task)
 
     def off_scale(self, pixel_sizes: pd.Series) -> np.ndarray:
         """Mark the pixel sizes that lie outside the training range."""

@@ -35,7 +35,9 @@ def training_view(tile: np.ndarray, seed: int = 0, max_zoom: float = MAX_ZOOM) -
     rng = _generator(tile, seed)
     zoom, gamma, contrast = np.power([max_zoom, MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 3))
     view = zoomed(_turned(tile, rng), zoom).astype(np.float32)
-    view = with_gamma(blurred(view, rng.uniform(0, _MAX_BLUR), _BLUR_SHAPES[rng.integers(3)]), gamma)
+    view = with_gamma(
+        blurred(view, rng.uniform(0, _MAX_BLUR), _BLUR_SHAPES[rng.integers(3)]), gamma
+    )
     # Half the views get no noise, which would hide that blur takes away an image's own.
     noise = max(0, rng.uniform(-MAX_NOISE, MAX_NOISE))
     view = with_noise(with_contrast(view, contrast), noise, rng)

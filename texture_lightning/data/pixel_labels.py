@@ -79,7 +79,11 @@ def with_labels(images: ImageSet, folder: Path, task: Task | None = None) -> tup
     present = [sorted({classes[value] for value in own & classes.keys()}) for own in shown]
     manifest = manifest.assign(
         target=[tuple(task.class_names[index] for index in own) for own in present],
-        **{LABELS: [LabelMask(*own, classes) for own in zip(manifest[LABELS], digests, strict=True)]},
+        **{
+            LABELS: [
+                LabelMask(*own, classes) for own in zip(manifest[LABELS], digests, strict=True)
+            ]
+        },
     )
     labelled = manifest["target"].map(len) > 0
     if not labelled.all():

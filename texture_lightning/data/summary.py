@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from texture_lightning.data.splitting.groups import by_class
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.names import counted, some_of
+from texture_lightning.data.splitting.groups import by_class
 from texture_lightning.data.task import Task
 
 

@@ -10,9 +10,6 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
-from texture_lightning.data.pixel_labels import with_label_files, with_labels
-from texture_lightning.data.tiling import WINDOW
-from texture_lightning.data.windows import WindowDataset
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.components import Component
 from texture_lightning.console import log
@@ -23,11 +20,13 @@ from texture_lightning.data.io.masks import with_exclusions
 from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.loading import TileDataset, ViewSampler
+from texture_lightning.data.pixel_labels import with_label_files, with_labels
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
 from texture_lightning.data.task import Order, Task
-from texture_lightning.data.tiling import MIN_TILE, Tiling
+from texture_lightning.data.tiling import MIN_TILE, WINDOW, Tiling
+from texture_lightning.data.windows import WindowDataset
 from texture_lightning.datamodules.restoring import restore_data
 from texture_lightning.errors import InputError
 

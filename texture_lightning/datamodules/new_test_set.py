@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.stacks import listed_path
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import make_manifest
 from texture_lightning.data.names import normalize_name, some_of
+from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.splitting.record import holding, recorded_micrographs
 from texture_lightning.data.splitting.splits import Split
 from texture_lightning.data.task import Task

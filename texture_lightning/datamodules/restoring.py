@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from texture_lightning.data.pixel_labels import with_labels
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.stacks import listed_path
@@ -13,6 +12,7 @@ from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import MissingFiles
 from texture_lightning.data.names import counted
 from texture_lightning.data.overlap.fingerprint import resembles_any
+from texture_lightning.data.pixel_labels import with_labels
 from texture_lightning.data.splitting.record import (
     find_recorded,
     holding,

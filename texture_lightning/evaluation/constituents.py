@@ -42,7 +42,9 @@ def constituent_table(
                     "mean_intercept": 1 / _mean(1 / read[f"mean_intercept_{name}"], weights),
                     "region_diameter": _mean(read[f"region_diameter_{name}"], weights),
                     "unit": units[0] if len(units) == 1 else "",
-                    "advice": found.advice(relative_accuracy) if len(read) else "No image was read.",
+                    "advice": found.advice(relative_accuracy)
+                    if len(read)
+                    else "No image was read.",
                     "n_micrographs": len(read),
                     "n_unfamiliar": int(read["unfamiliar"].sum()),
                     "n_errors": len(own) - len(read),
@@ -55,7 +57,9 @@ def by_specimen(constituents: pd.DataFrame, task: Task) -> pd.DataFrame:
     """Return the rows of `specimens.csv`: a `constituent_table` with a column for each class."""
     first = constituents[:: task.n_outputs].reset_index(drop=True)
     wide = [
-        pd.DataFrame(constituents[key].to_numpy().reshape(len(first), -1), columns=task.columns(key))
+        pd.DataFrame(
+            constituents[key].to_numpy().reshape(len(first), -1), columns=task.columns(key)
+        )
         for key in _IN_SPECIMENS
     ]
     rest = first[["unit", "n_micrographs", "n_unfamiliar", "n_errors"]]

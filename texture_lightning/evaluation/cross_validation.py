@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.console import progress
 from texture_lightning.data.cache import content_key
 from texture_lightning.data.labelled import LabelledImages
+from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.splitting.plan import Fold
 from texture_lightning.evaluation.predictions import Outputs, prediction_table
 
@@ -53,7 +53,9 @@ def cross_validate(
     identity = content_key(
         method.cache_key(),
         [images.key(row) for row in range(len(images.manifest))],
-        images.manifest.filter(["target", "specimen", "field", "pixel_size", LABELS]).to_dict("list"),
+        images.manifest.filter(["target", "specimen", "field", "pixel_size", LABELS]).to_dict(
+            "list"
+        ),
         data.task,
     )
     records: list[np.void] = []

@@ -41,6 +41,8 @@ class Criterion:
             if limits is not None or normalize_name("".join(accept or "")) not in names:
                 raise InputError("A reference model has no classes. Use --accept familiar alone.")
             return cls(task)
+        if task.per_pixel and (accept, limits) != (None, None):
+            raise InputError("The model maps constituents. Drop --accept and --limits.")
         if task.numeric and accept is not None:
             raise InputError("The model predicts a number. Use --limits LOW,HIGH, not --accept.")
         if not task.numeric and limits is not None:

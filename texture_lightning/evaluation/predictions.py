@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from texture_lightning.evaluation.map_scores import compare_with_masks
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.splitting.groups import Level, groups_at
 from texture_lightning.data.task import Task
+from texture_lightning.evaluation.map_scores import compare_with_masks
 
 RUN_COLUMNS = ["method", "held_out", "split"]
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from texture_lightning.evaluation.map_scores import one_class_iou
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval, symmetric_interval
 from texture_lightning.evaluation.jackknife import estimates
+from texture_lightning.evaluation.map_scores import one_class_iou
 from texture_lightning.evaluation.predictions import RUN_COLUMNS, headline_unit, rows_of
 
 RESULT_COLUMNS = [*RUN_COLUMNS, "unit", "metric", "class", "value", "low", "high", "n", "n_groups"]

@@ -4,9 +4,6 @@ from typing import Any
 
 import torch
 
-from texture_lightning.methods.pixels.filters import PixelClassifier
-from texture_lightning.methods.pixels.network import FineTunedPixelNetwork, FrozenPixelNetwork, build_pixel_network
-from texture_lightning.methods.settings import FILTERS
 from texture_lightning.components import Component
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.task import Task
@@ -16,8 +13,14 @@ from texture_lightning.errors import InputError
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.descriptor import DescriptorMethod, make_descriptor
 from texture_lightning.methods.network import NetworkMethod
+from texture_lightning.methods.pixels.filters import PixelClassifier
+from texture_lightning.methods.pixels.network import (
+    FineTunedPixelNetwork,
+    FrozenPixelNetwork,
+    build_pixel_network,
+)
 from texture_lightning.methods.reference import ReferenceMethod
-from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.methods.settings import FILTERS, ModelSettings
 from texture_lightning.networks.backbone import Backbone
 from texture_lightning.networks.catalogue import build_backbone
 from texture_lightning.networks.encoder import Encoder

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from texture_lightning.hardware import autocast
-from texture_lightning.networks.inference import on_each_core
 from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.backbone import Backbone
 from texture_lightning.networks.encoder import Encoder, Freeze
 from texture_lightning.networks.filter_bank import FilterBank
+from texture_lightning.networks.inference import on_each_core
 
 T = TypeVar("T")
 _HIDDEN = 64

@@ -13,11 +13,11 @@ from torch import Tensor
 
 from texture_lightning.console import progress
 from texture_lightning.data.cache import Cache, content_key
-from texture_lightning.ranks import divide
 from texture_lightning.data.labelled_views import EXCLUDED, UNLABELLED, labelled_views
 from texture_lightning.errors import InputError
 from texture_lightning.networks.pixel_network import PixelNetwork
 from texture_lightning.networks.sliding_window import as_window, window_spans
+from texture_lightning.ranks import divide
 
 VIEWS = 128
 _VIEW_PIXELS = 600
@@ -87,7 +87,9 @@ def sample_pixels(
             features = network.features_at(batch, job[1][None].to(batch.device))[0]
             return features.bfloat16().view(torch.int16).cpu().numpy()  # NumPy has no bfloat16
 
-        bits = cache.fetch(content_key(key, job[0], job[1].numpy()), compute) if cache else compute()
+        bits = (
+            cache.fetch(content_key(key, job[0], job[1].numpy()), compute) if cache else compute()
+        )
         return torch.tensor(bits).view(torch.bfloat16)
 
     def sample(index: int) -> list[Tensor]:
@@ -99,7 +101,9 @@ def sample_pixels(
         jobs, rows = [], []
         for window in itertools.chain(*windows):
             if window.labels.max() > EXCLUDED:
-                pixels, *row = _draw(window, _VIEW_PIXELS if window.share is None else per_window, rng)
+                pixels, *row = _draw(
+                    window, _VIEW_PIXELS if window.share is None else per_window, rng
+                )
                 jobs.append((window.pixels, pixels))
                 rows.append(row)
         labels, weights, areas = map(torch.cat, zip(*rows, strict=True))

@@ -8,10 +8,10 @@ import pandas as pd
 from PIL import Image
 
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.pixel_labels import class_mask
-from texture_lightning.report.figures import colours
 from texture_lightning.data.io.label_values import is_colour
+from texture_lightning.data.pixel_labels import class_mask
 from texture_lightning.data.task import Task
+from texture_lightning.report.figures import colours
 
 _TINT = 0.35
 _MAX_OVERLAY = 2000
@@ -56,7 +56,9 @@ def overlay(
         cv2.resize(own.astype(np.uint8, copy=False), size, interpolation=cv2.INTER_NEAREST_EXACT)
         for own in (classes, valid)
     )
-    tinted = np.float32(1 - _TINT) * pixels + np.float32(_TINT) * class_colours(task)[classes * valid]
+    tinted = (
+        np.float32(1 - _TINT) * pixels + np.float32(_TINT) * class_colours(task)[classes * valid]
+    )
     return np.where(valid[..., None], tinted, pixels).astype(np.uint8)
 
 
@@ -65,7 +67,11 @@ def mask_and_map(
 ) -> list[np.ndarray]:
     """Return three `overlay`s of a micrograph: of nothing, of its mask, and of its map."""
     image, mask = images.image(micrograph), class_mask(images, micrograph)
-    layers = (classes, np.zeros_like(classes)), (mask, mask >= 0), (classes, images.valid(micrograph))
+    layers = (
+        (classes, np.zeros_like(classes)),
+        (mask, mask >= 0),
+        (classes, images.valid(micrograph)),
+    )
     return [overlay(image, *layer, task, side) for layer in layers]
 
 

@@ -64,7 +64,9 @@ class Comparison:
 
     @cached_property
     def on_tiles(self) -> pd.DataFrame:
-        """The same, counting tiles."""
+        """The same, counting tiles. A micrograph with a mask is one tile."""
+        if self.task.per_pixel:
+            return self.leading
         metric, results = headline_metric(self.task), self.results
         return results[(results["unit"] == "tile") & (results["metric"] == metric)]
 

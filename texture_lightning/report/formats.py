@@ -15,6 +15,9 @@ _METRIC_NAMES = {
     "r2": "R²",
     "r2_linear": "R² without logarithms",
     "mae": "MAE",
+    "mean_iou": "Mean IoU",
+    "pixel_accuracy": "Pixels right",
+    "fraction_error": "Fractions off by",
 }
 
 
@@ -67,7 +70,9 @@ def number(value: float, metric: str) -> str:
     """Format one value of a metric."""
     if np.isnan(value):
         return "n/a"
-    if metric in ("accuracy", "balanced_accuracy", "precision", "recall", "false_alarms", "caught"):
+    if metric == "fraction_error":
+        return f"{100 * value:.1f} points"
+    if metric.endswith(("accuracy", "precision", "recall", "iou", "false_alarms", "caught")):
         return f"{value:.1%}"
     return f"{value:.4g}" if metric == "mae" or abs(value) >= 1000 else f"{value:.2f}"
 

@@ -87,7 +87,10 @@ def write_map_batch(
     read = micrographs[micrographs["error"] == ""]
     shares = dict(zip(read["path"], read[task.columns("fraction")].to_numpy(), strict=True))
     pictures = {
-        name: (source, [f"{s:.1%} {n}" for s, n in zip(shares[name], task.class_names, strict=True)])
+        name: (
+            source,
+            [f"{s:.1%} {n}" for s, n in zip(shares[name], task.class_names, strict=True)],
+        )
         for name, source in thumbnails.items()
     }
     write_page(

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.report.class_maps import class_colours, mask_and_map
 from texture_lightning.data.task import Task
+from texture_lightning.report.class_maps import class_colours, mask_and_map
 from texture_lightning.report.figures import colours, label
 
 _MAX_SIDE = 1000

@@ -15,6 +15,7 @@ from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.comparison_page.answer import answer
 from texture_lightning.report.comparison_page.methods import scores_by_level
 from texture_lightning.report.formats import basis, metric_name, number, with_interval
+from texture_lightning.report.map_pages import map_answer
 
 _PARTS = {"val": "Validation", "test": "Test"}
 
@@ -23,6 +24,7 @@ def results_table(results: pd.DataFrame, task: Task, saved: str, name: str) -> s
     """Set the methods of one level and split side by side, with the `saved` one under `name`."""
     metric = headline_metric(task)
     others = ["mae"] if task.numeric else ["macro_f1", "auroc"]
+    others = ["pixel_accuracy", "fraction_error"] if task.per_pixel else others
     others += ["r2_linear"] * task.log_target
     leading = headlines(results, metric)
     first = leading.iloc[0]
@@ -31,7 +33,7 @@ def results_table(results: pd.DataFrame, task: Task, saved: str, name: str) -> s
         "Method", f"{metric_name(metric, task)} (95% interval)", title=title, box=box.SIMPLE
     )
     columns = {metric_name(name, task): headlines(results, name) for name in others}
-    if first["unit"] != "tile":
+    if first["unit"] != "tile" and not task.per_pixel:
         columns["On tiles"] = results[(results["unit"] == "tile") & (results["metric"] == metric)]
     for heading in columns:
         table.add_column(heading, justify="right")
@@ -50,8 +52,11 @@ def results_table(results: pd.DataFrame, task: Task, saved: str, name: str) -> s
 def comparison_summary(comparison: Comparison, checkpoint: Path | None) -> str:
     """Return the answer, the strictest level's table, the easier tests, and what to do next."""
     task, saved, results = comparison.task, comparison.saved, comparison.results
-    said = answer(comparison, checkpoint)
     strictest = results[results["held_out"] == comparison.levels[0]]
+    if task.per_pixel:
+        scores = results_table(strictest, task, saved, saved)
+        return "\n".join([scores, *wording.notes(comparison), " ".join(map_answer(comparison))])
+    said = answer(comparison, checkpoint)
     lines = [f"\n{said.question} {said.lead}", " ".join(said.sentences), ""]
     lines += [results_table(strictest, task, saved, saved), *wording.standing(comparison), ""]
     if easier := comparison.levels[1:]:

@@ -21,6 +21,8 @@ _LUCK = 0.05
 
 def chance_sentence(rows: pd.DataFrame, task: Task, level: Level) -> str:
     """Say what guessing would score, and how often shuffled labels do as well as these rows."""
+    if task.per_pixel:
+        return f"Calling every pixel one class gives a mean IoU of {chance(rows, task):.1%}."
     p_value = permutation_p_value(rows, task, level)
     share = "under 0.1%" if p_value < 0.001 else f"{p_value:.{int(p_value < 0.1)}%}"
     lead = "This could be luck" if p_value > _LUCK else "Luck is unlikely"
@@ -33,8 +35,9 @@ def chance_sentence(rows: pd.DataFrame, task: Task, level: Level) -> str:
 def skill_sentence(score: dict[str, Any], task: Task, model: str = "the model") -> str:
     """Say what a model scored, from `headline_score`, and how that stands against chance."""
     measure = metric_name(score["metric"], task).replace("Acc", "acc")
+    measure = "a mean IoU" if task.per_pixel else f"an {measure}"
     return (
-        f"On {_held_out(score)}, {model} has an {measure} of {with_interval(score)}, "
+        f"On {_held_out(score)}, {model} has {measure} of {with_interval(score)}, "
         f"{_against_chance(score)} chance at {number(score['chance'], score['metric'])}."
     )
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import lightning
+import numpy as np
 import pandas as pd
 import torch
 from lightning.pytorch import Trainer
@@ -34,17 +36,20 @@ from texture_lightning.outputs import Output
 from texture_lightning.report.comparison import Comparison, describe_failures
 from texture_lightning.report.comparison_page.page import write_comparison_page
 from texture_lightning.report.contact_sheet import CONTACT_SHEET, write_contact_sheet
+from texture_lightning.report.map_pages import write_map_comparison
 from texture_lightning.report.tables import TABLES, write_tables
 from texture_lightning.report.terminal import comparison_summary
 from texture_lightning.workflows.options import Data, Options, checked_options, make_datamodule
 from texture_lightning.workflows.parser import names_in
-from texture_lightning.workflows.rows import Row, Section, candidates, choose_rows
+from texture_lightning.workflows.rows import Row, Section, candidates, choose_rows, default_rows
 from texture_lightning.workflows.run import Run
 from texture_lightning.workflows.trainer import TRAINER_DEFAULTS, make_trainer, quiet_lightning
 from texture_lightning.workflows.tuning import Tuned
 
 _FINAL = "final.ckpt"
 _FILES = (*TABLES, "report.html", CONTACT_SHEET, "config.yaml", _FINAL)
+_MAPS_SHOWN = 4
+_TILES_A_MAP = 12  # mapping a micrograph costs as much as so many tiles
 _ONE_QUIET_PROCESS: Options = {
     **dict.fromkeys(("plugins", "callbacks")),
     **{"devices": 1, "num_nodes": 1, "strategy": "auto"},
@@ -102,7 +107,8 @@ def compare(
         source = replace(source, seed=seed_everything)
     checked_options(Baselines, baselines)
     changed = changed_options(checked_options(ModelSettings, model)[0])
-    rows = choose_rows(methods, changed, baselines or {}, names_in(only))
+    listed = methods or default_rows(masks=source.masks is not None)
+    rows = choose_rows(listed, changed, baselines or {}, names_in(only))
     if final is not None and final not in rows:
         raise InputError(f"--final is {final!r}. Choose from {', '.join(rows)}.")
     builders = _builders(rows, source, trainer or {}, checked_options(Patience, early_stopping)[1])
@@ -114,10 +120,10 @@ def compare(
             "The data hold only one class, so there is nothing to tell apart. Add another, or use "
             "fit for a reference model."
         )
-    if train_per_class and task.numeric:
-        raise InputError("The target is a number and has no classes. Drop --train_per_class.")
+    if train_per_class and (task.numeric or task.per_pixel):
+        raise InputError("No micrograph has a class of its own here. Drop --train_per_class.")
     counts = folds, repeats, train_per_class, source.effective_seed
-    plan = Plan(images.table, source.split_by, *counts, images.tiles_overlap)
+    plan = Plan(images.table, source.split_by, *counts, images.tiles_overlap or task.per_pixel)
     whole = LabelledImages(images, task, plan.everything(), plan.seed)
     runs, failures = _run_rows(rows, builders, plan, whole)
 
@@ -140,7 +146,11 @@ def compare(
         except InputError as error:
             failures[comparison.saved] = f"It was scored, but not saved. {error}"
         checkpoint = Path(out, _FINAL) if (folder / _FINAL).is_file() else None
-        write_comparison_page(comparison, checkpoint, folder / "report.html")
+        if task.per_pixel:
+            maps = _held_out_maps(builders[comparison.saved](whole)[1], whole, plan)
+            write_map_comparison(comparison, maps, folder / "report.html")
+        else:
+            write_comparison_page(comparison, checkpoint, folder / "report.html")
     log.info(comparison_summary(comparison, checkpoint))
     log.info(f"The report is {output.folder / 'report.html'}")
     return ComparisonRun.read(output.folder, output.folder / _FINAL, comparison=comparison)
@@ -208,12 +218,23 @@ def _robustness(
     level = run.predictions["held_out"].iloc[0]
     # A network that trains is trained once more, and not for every fold.
     folds = plan.folds_at([level]) if method.closed_form else [plan.half(level)]
+    max_tiles = -(-max_tiles // _TILES_A_MAP) if whole.task.per_pixel else max_tiles
     return score_changes(method, whole, [fold for fold in folds if not fold.repeat], max_tiles)
+
+
+def _held_out_maps(method: Any, whole: LabelledImages, plan: Plan) -> dict[int, np.ndarray]:
+    """Return some maps of the first fold. A network that trains isn't trained again for them."""
+    if not method.closed_form:
+        return {}
+    split = plan.folds_at(plan.levels[:1])[0].split
+    method.fit(replace(whole, split=split), deploy=False)
+    mapped = method.mapper(whole.images)
+    return {row: mapped(row) for row in split.ids("test")[:_MAPS_SHOWN]}
 
 
 def _notes(rows: dict[str, Row], plan: Plan, whole: LabelledImages) -> list[str]:
     manifest = whole.images.manifest
-    notes = [*plan.notes, *find_confounders(manifest, whole.task)]
+    notes = [*plan.notes, *([] if whole.task.per_pixel else find_confounders(manifest, whole.task))]
     if "tile" not in plan.levels and any("protocol" in row for row in rows.values()):
         notes.append(
             "Tiles weren't held out, so every method used the shared folds, not a protocol."

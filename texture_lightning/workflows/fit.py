@@ -195,7 +195,8 @@ def _fit(
     trainer: Any, module: TextureModule, datamodule: Any, folder: Path, resumed: Checkpoint | None
 ) -> None:
     if module.method.closed_form:
-        log.info("The model is solved in closed form, with no epochs.")
+        how = "fitted to sampled pixels" if module.card.task.per_pixel else "solved in closed form"
+        log.info(f"The model is {how}, with no epochs.")
     else:
         augmented = datamodule.dataset("train", augmented=True)
         for view in range(_TRIAL_VIEWS):

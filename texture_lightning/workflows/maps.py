@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from texture_lightning.workflows.thumbnails import picture_name
 from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.label_values import CLASSES_FILE
@@ -15,10 +16,11 @@ from texture_lightning.data.io.stacks import listed_path
 from texture_lightning.data.names import counted
 from texture_lightning.data.pixel_labels import resized_labels
 from texture_lightning.data.tables.write import write_csv
+from texture_lightning.errors import InputError
 from texture_lightning.evaluation.constituents import by_specimen, constituent_table
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.evaluation.stereology import measure_constituents
-from texture_lightning.outputs import Output, relative_name
+from texture_lightning.outputs import Output
 from texture_lightning.predictor import Predictor
 from texture_lightning.ranks import gather, is_first
 from texture_lightning.report.class_maps import label_png, legend_table, overlay, picture_png
@@ -36,6 +38,13 @@ class Maps:
     relative_accuracy: float
     _found: dict[str, dict[str, Any]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not 0 < self.relative_accuracy < 1:
+            raise InputError(
+                f"--relative_accuracy is {self.relative_accuracy}. Give a share between 0 and 1, "
+                "such as 0.1 for 10%."
+            )
+
     def add(self, images: ImageSet, outputs: Outputs, findings: object) -> None:
         """Draw and measure a batch of micrographs that was just mapped."""
         task, method = self.predictor.card.task, self.predictor.method
@@ -51,7 +60,8 @@ class Maps:
             classes, valid = (resized_labels(own.view(np.uint8), shape) for own in (classes, valid))
             picture = overlay(images.original(micrograph), classes, valid, task)
             self._found[row["path"]] = {
-                "measured": measured | {"unit": sizes["unit"][0], "pixels": np.count_nonzero(valid)},
+                "measured": measured
+                | {"unit": sizes["unit"][0], "pixels": np.count_nonzero(valid)},
                 "maps": label_png(classes, valid.view(bool), task),
                 "overlays": picture_png(picture),
                 "thumbnail": thumbnail(picture, PICTURE_SIDE),
@@ -100,7 +110,7 @@ class Maps:
 
 def _file_names(paths: Sequence[str]) -> list[str]:
     """Name maps as masks are named. Pages, and namesakes of other formats, keep their suffix."""
-    whole = pd.Series([relative_name(path) for path in paths], dtype=str)
+    whole = pd.Series([picture_name(path, "")[:-1] for path in paths], dtype=str)
     short = whole.map(lambda name: str(PurePosixPath(name).with_suffix("")))
     unclear = short.str.casefold().duplicated(keep=False) | (whole.map(listed_path) != whole)
     return [f"{name}.png" for name in short.mask(unclear, whole)]

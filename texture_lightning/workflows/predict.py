@@ -57,6 +57,7 @@ def predict(
     trust: str = "",
     accept: str | Sequence[str] | None = None,
     limits: Limits = None,
+    relative_accuracy: float = 0.1,
     **table_options: Any,
 ) -> pd.DataFrame:
     """Apply a checkpoint to unlabelled micrographs, and return the rows of predictions.csv.
@@ -79,6 +80,8 @@ def predict(
         accept: The acceptable classes, comma-separated. Adds a decision to both tables. For a
             reference model, give familiar.
         limits: LOW,HIGH of an acceptable number, likewise. One of the two may be empty.
+        relative_accuracy: For a model of masks: the wanted half-width of a specimen's interval, as
+            a share of its fraction. It decides how many more fields are asked for.
         **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
     sources = as_sources(images)
@@ -87,7 +90,7 @@ def predict(
     given = [name for name, value in options.items() if value != getattr(TableOptions, name)]
     if given and not tables:
         raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
-    output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
+    output = Output(out, _FILES, ["pictures", "maps", "overlays"], inputs=tables)  # type: ignore[arg-type]
     predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
     criterion = Criterion.parse(predictor.card.task, accept, limits)
     usual = predictor.card.specimen_source.get("column")
@@ -97,8 +100,13 @@ def predict(
     if specimen_folders:
         listing["specimen"] = list(map(_folder_specimen, listing["path"], listing["file"]))
     drawn: dict[str, bytes] = {}
-    draw = None
-    if predictor.card.task.reference:
+    draw: Any = None
+    if predictor.card.task.per_pixel:
+        from texture_lightning.workflows.maps import Maps  # scikit-image takes a while
+
+        maps = Maps(predictor, relative_accuracy)
+        draw = maps.add
+    elif predictor.card.task.reference:
         draw = partial(draw_novelty, drawn)
     elif pictures:
         from texture_lightning.workflows.pictures import draw_pictures  # matplotlib takes a while
@@ -110,6 +118,8 @@ def predict(
         return [own if row == rows[0] else None for row in rows]
 
     table = pd.concat(divide(range(len(listing)), work)).sort_index(kind="stable")
+    if predictor.card.task.per_pixel:
+        return maps.write(table, output)
     batch = _judge(table.reset_index(names="listed"), predictor, criterion)
     saved = batch.micrographs.drop(columns=["listed", "specimen", "pixel_size"])
     everyones = {name: content for own in gather(drawn) for name, content in own.items()}

@@ -11,6 +11,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.methods.catalogue import baseline_settings
 from texture_lightning.methods.classifiers import Classifier
 from texture_lightning.methods.names import RECOMMENDED, model_name
+from texture_lightning.methods.settings import FILTERS
 
 Section = dict[str, bool | int | float | str | list | dict | None]
 _DESCRIPTOR_KEYS = ("descriptor", "classifier", "trees")
@@ -31,9 +32,10 @@ class Row(TypedDict, total=False):
     levels: list[Level]
 
 
-def default_rows() -> dict[str, Row]:
+def default_rows(masks: bool = False) -> dict[str, Row]:
     """Return the trivial baselines, the classical descriptors and the default model."""
     classical = ["grey", *(name for name in SHORT_NAMES if name not in ("grey", "network"))]
+    classical = [FILTERS] if masks else classical
     forests: dict[str, Row] = {name: {"descriptor": name} for name in classical}
     return {"majority": {"classifier": "majority"}, **forests, RECOMMENDED: {}}
 

@@ -163,7 +163,7 @@ def list_folder(
 def _as_one_class(
     folders: dict[Path, tuple[str, ...]], layout: str
 ) -> tuple[dict[Path, tuple[str, ...]], str]:
-    """Put a nameless class above each file's folders, or in place of a lone one such as `images`."""
+    """Put a nameless class above each file's folders, or in place of a lone top folder."""
     if layout != "auto":
         levels = layout.strip("/").replace("class", "skip")
         return {file: ("", *parts) for file, parts in folders.items()}, f"class/{levels}"

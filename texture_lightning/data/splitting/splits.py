@@ -13,10 +13,10 @@ from texture_lightning.data.splitting.groups import (
     Level,
     by_class,
     can_hold_out_specimens,
-    has_masks,
     groups_at,
     groups_per_class,
     has_classes,
+    has_masks,
     is_numeric,
     usable_at,
 )

@@ -91,7 +91,9 @@ def list_table(
         target = read_target(sheet, target_column, given.target_type, given.na_values)
         attrs, targets = {"target_name": target.name, "target_unit": target.unit}, target.values
         sheet = sheet.only(targets.index)
-    rows = pd.DataFrame({"file": _files(sheet, path_column, Locator(root, masks)), "target": targets})
+    rows = pd.DataFrame(
+        {"file": _files(sheet, path_column, Locator(root, masks)), "target": targets}
+    )
     rows["pixel_size"] = pixel_sizes
     classes = targets.map(cell_text)
     if not labelled and given.specimen_names == "per_class" and (named := sheet.find(target_names)):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from skimage.feature import multiscale_basic_features
 
 from texture_lightning.data.cache import content_key
 from texture_lightning.data.image_set import ImageSet
@@ -70,10 +69,14 @@ class PixelClassifier(PixelMethod):
     def _features(self, image: np.ndarray, block: Block) -> np.ndarray:
         if self.classifier == "majority":
             return np.zeros((*image[block].shape[:2], 1), np.float32)
+        from skimage.feature import multiscale_basic_features  # every command would wait for it
+
         # Mirroring keeps a derivative defined on an image that is one pixel wide.
         around = [slice(max(span.start - _MARGIN, 0), span.stop + _MARGIN) for span in block]
         pixels = np.pad(np.atleast_3d(image[tuple(around)]), [(0, 1), (0, 1), (0, 0)], "symmetric")
-        responses = multiscale_basic_features(pixels.mean(axis=2, dtype=np.float32) / 255, workers=1)
+        responses = multiscale_basic_features(
+            pixels.mean(axis=2, dtype=np.float32) / 255, workers=1
+        )
         colour = np.broadcast_to(pixels, (*pixels.shape[:2], 3))
         rows, columns = (
             slice(span.start - wide.start, span.stop - wide.start)

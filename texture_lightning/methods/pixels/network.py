@@ -132,7 +132,9 @@ class FineTunedPixelNetwork(FrozenPixelNetwork):
         """Return the mean loss of what `step` gave."""
         return F.cross_entropy(raw, targets)
 
-    def calibrate(self, fractions: np.ndarray, data: LabelledImages, ids: np.ndarray) -> Level | None:
+    def calibrate(
+        self, fractions: np.ndarray, data: LabelledImages, ids: np.ndarray
+    ) -> Level | None:
         """Note the errors on validation images; return their level, if any has a whole mask."""
         counts, level = self.outputs(fractions, data.images, ids).confusions, data.split.val_level
         whole = is_whole(counts[:, 1:].sum(axis=(1, 2)) / counts.sum(axis=(1, 2)))
