@@ -8,14 +8,13 @@ DATA holds steel_masks/ and superalloy_masks/. The time and mosaic parts use emp
 import argparse
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from commands import PRODUCT, timed
 from PIL import Image
 from scipy import ndimage
 from skimage.feature import multiscale_basic_features
@@ -110,17 +109,6 @@ def superalloy(data: Path, row: str, scratch: Path) -> None:
     report(row, tl.test(run.checkpoint, trainer=QUIET))
 
 
-def measured(scratch: Path, *arguments: object) -> tuple[float, float, float]:
-    """Run a command with an empty cache; return its wall seconds, CPU seconds and peak GB."""
-    cache = {"TEXTURE_LIGHTNING_CACHE": tempfile.mkdtemp(dir=scratch)}
-    command, start = [sys.executable, "-m", "texture_lightning", *arguments], time.perf_counter()
-    process = subprocess.Popen(map(str, command), env=os.environ | cache, stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments[0]} failed.")
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e9
-
-
 def timed_fit(folder: Path, scratch: Path) -> Path:
     """Fit 20 steel images with the defaults, baselines included, and return the checkpoint."""
     if not (runs := scratch / "runs").exists():
@@ -128,8 +116,8 @@ def timed_fit(folder: Path, scratch: Path) -> Path:
         parts = {"train": names[:20], "val": names[20:22], "test": names[22:]}
         data = arrange(folder, parts, scratch / "twenty")
         options = "--data.root", data["root"], "--data.masks", data["masks"]
-        wall, cpu, peak = measured(scratch, "fit", *options, "--trainer.default_root_dir", runs)
-        print(f"Fit on 20 images: {wall:.1f} s, {cpu:.1f} s of CPU, {peak:.2f} GB", flush=True)
+        took = timed(*PRODUCT, "fit", *options, "--trainer.default_root_dir", runs)
+        print(f"Fit on 20 images: {took.seconds:.1f} s, {took.peak_gb:.2f} GB", flush=True)
     return next(runs.glob("*/best.ckpt"))
 
 
@@ -168,8 +156,8 @@ def mosaic(folder: Path, checkpoint: Path, scratch: Path, sides: list[int]) -> N
         pixels = np.pad(image, [(0, side - length) for length in image.shape], "symmetric")
         Image.fromarray(pixels).save(file := scratch / f"mosaic_{side}.tif")
         options = "--ckpt_path", checkpoint, "--images", file, "--out", scratch / file.stem
-        wall, cpu, peak = measured(scratch, "predict", *options)
-        print(f"{side} x {side}: {wall:.0f} s, {cpu:.0f} s of CPU, {peak:.2f} GB", flush=True)
+        took = timed(*PRODUCT, "predict", *options)
+        print(f"{side} x {side}: {took.seconds:.0f} s, {took.peak_gb:.2f} GB", flush=True)
 
 
 def main() -> None:

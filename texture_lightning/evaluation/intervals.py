@@ -13,9 +13,9 @@ def interval(metric: str, estimate: Estimate) -> tuple[float, float]:
     value, replicates = estimate.value, estimate.replicates
     if np.isnan(value) or estimate.n_groups < 2 or np.isfinite(replicates).sum() < 2:
         return NO_INTERVAL
-    if metric in ("mean_iou", "iou", "pixel_accuracy"):
+    if metric in ("mean_iou", "iou", "pixel_accuracy", "fraction_error"):
         return _mean_share_interval(value, replicates)
-    if metric in ("mae", "fraction_error"):
+    if metric == "mae":
         return _positive_interval(value, replicates)
     if metric in ("r2", "r2_linear"):
         least, most = _positive_interval(1 - value, 1 - replicates)
