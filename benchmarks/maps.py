@@ -21,6 +21,7 @@ from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
 import texture_lightning as tl
+from texture_lightning.workflows.run import Run
 
 ROWS = ("paper", "specimens", "strokes", "super1", "super3", "super4")
 QUIET = {"logger": False, "enable_progress_bar": False}
@@ -28,9 +29,9 @@ ALONE = {"methods": []}
 STROKES, STROKE_LENGTH, STROKED_IMAGES, STROKE_SEEDS = 5, 40, 4, 3
 
 
-def report(name: str, run) -> None:
+def report(name: str, run: Run) -> None:
     """Print each method's leading scores, and the stricter IoU that counts false classes as 0."""
-    results = run.results[run.results["unit"] == "micrograph"]
+    results = run.results[run.results["unit"] == "micrograph"].fillna({"class": ""})
     for method, own in results.groupby("method", sort=False):
         scores = 100 * own.set_index(["metric", "class"])[["value", "low", "high"]].sort_index()
         rows = run.predictions[run.predictions["method"] == method]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 UHCSDB_SHAPE = (522, 645)
 UHCSDB_BAR_ROWS = 38
@@ -98,3 +99,19 @@ def _write_micrograph(path, kind, random):
     bar[20:30, 20:300] = 255 * (random.random((10, 280)) < 0.3)  # stands for the caption
     image = Image.fromarray(pixels)
     (image.convert("P") if path.suffix == ".png" else image).save(path)
+
+
+def write_masked(root, specimens=5, images=2, size=(64, 80), seed=0):
+    """Write `images/s0/s0_0.png` and so on, of two textures, with `masks/` of 1 and 2."""
+    root, random = Path(root), np.random.default_rng(seed)
+    (root / "masks").mkdir(parents=True)
+    (root / "masks" / "classes.csv").write_text("value,name\n1,smooth\n2,rough\n")
+    for specimen, number in np.ndindex(specimens, images):
+        field = gaussian_filter(random.normal(size=size), 10)
+        rough = field > np.quantile(field, random.uniform(0.5, 0.8))
+        pixels = (128 + random.normal(size=size) * (6 + 40 * rough)).clip(0, 255)
+        file = root / "images" / f"s{specimen}" / f"s{specimen}_{number}.png"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.astype(np.uint8)).save(file)
+        Image.fromarray(rough.astype(np.uint8) + 1).save(root / "masks" / file.name)
+    return root

@@ -10,6 +10,8 @@ from tests.generated import write_folder, write_uhcsdb
 from texture_lightning import TextureModule
 
 CONFIGS = Path(__file__).parents[2] / "configs"
+# That of masks runs with the other tests of masks.
+FIT_CONFIGS = sorted(set(CONFIGS.glob("*.yaml")) - {CONFIGS / "masks.yaml"})
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def tiny_data(tmp_path_factory, folder):
     return for_config
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", FIT_CONFIGS, ids=lambda path: path.stem)
 def test_a_fit_config_trains_and_tests(path, tiny_data, tmp_path):
     options = [*tiny_data(yaml.safe_load(path.read_text())), *SMALL_MODEL, "--baselines.trees", 5]
     options += ["--trainer.max_epochs", 1, "--trainer.default_root_dir", tmp_path / "runs"]

@@ -118,7 +118,7 @@ def resized_labels(labels: np.ndarray, shape: Any) -> np.ndarray:
 def _read(
     images: ImageSet, micrograph: int, path: str, as_colours: bool
 ) -> tuple[np.ndarray, list[str]]:
-    row = images.manifest.iloc[micrograph]
+    row = images.manifest.iloc[[micrograph]].to_dict("records")[0]
     places, values = read_values(path, row["page"] - 1, as_colours)
     places = fitted_mask(places, (row["height"], row["width"]), row["bar_rows"], row["path"])
     return resized_labels(places.astype(np.int32), images.shapes[micrograph]), values

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from texture_lightning.workflows.thumbnails import picture_name
 from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.label_values import CLASSES_FILE
@@ -26,6 +25,7 @@ from texture_lightning.ranks import gather, is_first
 from texture_lightning.report.class_maps import label_png, legend_table, overlay, picture_png
 from texture_lightning.report.map_pages import PICTURE_SIDE, write_map_batch
 from texture_lightning.report.rendering import thumbnail
+from texture_lightning.workflows.thumbnails import picture_name
 
 _MAX_THUMBNAILS = 60
 

@@ -11,7 +11,6 @@ from texture_lightning.methods.network import NetworkMethod
 from texture_lightning.methods.novelty import Finding
 from texture_lightning.networks.evidence import evidence
 from texture_lightning.networks.inference import batches
-from texture_lightning.outputs import relative_name
 from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
 from texture_lightning.report.maps import evidence_map, tile_map
