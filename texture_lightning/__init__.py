@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from texture_lightning.module import TextureModule
     from texture_lightning.predictor import Predictor
     from texture_lightning.workflows.compare import compare
+    from texture_lightning.workflows.explore import explore
     from texture_lightning.workflows.export import export
     from texture_lightning.workflows.features import features
     from texture_lightning.workflows.fit import fit, test, validate
@@ -23,7 +24,10 @@ _HOMES = {
     "TextureModule": "module",
     "read_micrograph": "data.io.reader",
     **dict.fromkeys(("fit", "validate", "test"), "workflows.fit"),
-    **{name: f"workflows.{name}" for name in ("compare", "predict", "features", "export")},
+    **{
+        name: f"workflows.{name}"
+        for name in ("compare", "predict", "explore", "features", "export")
+    },
 }
 __all__ = [
     "InputError",
@@ -31,6 +35,7 @@ __all__ = [
     "Run",
     "TextureModule",
     "compare",
+    "explore",
     "export",
     "features",
     "fit",

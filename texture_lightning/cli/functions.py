@@ -12,6 +12,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.workflows.parser import Parser
 
 _IMAGES_HELP = "Files, folders, or a table with a path column."
+_LIKE_HELP = "New images, for each of which the most similar archived ones are found."
 
 
 def main(arguments: list[str]) -> None:
@@ -39,21 +40,26 @@ def _parse(function: Callable[..., Any], words: list[str]) -> dict[str, Any]:
         words = [*DEFAULT_DATA, *words]
     if "images" in function.__annotations__:
         parser.add_argument("--images", type=Path | list[Path], required=True, help=_IMAGES_HELP)
-        words = _with_list_of_images(words)
-    parser.add_function_arguments(function, skip={"data", "images", "target_type", "na_values"})
+        words = _with_list_of_images(words, "--images")
+    if "like" in function.__annotations__:
+        parser.add_argument("--like", type=Path | list[Path] | None, help=_LIKE_HELP)
+        words = _with_list_of_images(words, "--like")
+    parser.add_function_arguments(
+        function, skip={"data", "images", "like", "target_type", "na_values"}
+    )
     options = parser.parse_args(words).as_dict()
     del options["config"]
     return options
 
 
-def _with_list_of_images(arguments: list[str]) -> list[str]:
-    """Let `--images` take several words, as a shell's wildcard gives them."""
+def _with_list_of_images(arguments: list[str], option: str) -> list[str]:
+    """Let `option` take several words, as a shell's wildcard gives them."""
     words, collecting = [], False
     for word in arguments:
         if word.startswith("-") or not collecting:
-            collecting = word == "--images"
+            collecting = word == option
             words += [] if collecting else [word]
         else:
             # Quoted, so that the parser doesn't read a name as YAML.
-            words.append(f"--images+={json.dumps([word], ensure_ascii=False)}")
+            words.append(f"{option}+={json.dumps([word], ensure_ascii=False)}")
     return words

@@ -22,6 +22,7 @@ _COMMANDS = {
     "test": "Score a checkpoint on its test data, or on new labelled micrographs.",
     "predict": "Apply a checkpoint to unlabelled micrographs.",
     "compare": "Cross-validate many methods and write one report.",
+    "explore": "Show what a set of micrographs holds, and find those that are like new ones.",
     "features": "Write texture descriptors of images to a CSV file.",
     "export": "Write a checkpoint as an ONNX model.",
 }

@@ -94,22 +94,27 @@ class ImageSet:
         wanted: Preparation,
         tile_size: int | Literal["auto"] | None,
         pixel_size: float | None = None,
+        keep_going: bool = False,
     ) -> Self:
         """Read micrographs, and settle the parts of `wanted` that depend on the whole set."""
         cache = Cache()
         reading = with_ranges(listing, wanted.reading, cache)
         wanted = replace(wanted, reading=reading, tile_size=None, shared_marks=())
-        images = cls.read(listing, wanted, pixel_size)
+        images = cls.read(listing, wanted, pixel_size, keep_going)
+        if not len(images.manifest):
+            raise InputError(images.failed["error"].iloc[0])
         if wanted.marks and (shared := find_shared_marks(images.manifest, images._grey, cache)):
             # Every image loses them, or the place of the gap would tell the classes apart.
-            images = cls.read(listing, replace(wanted, shared_marks=shared), pixel_size)
-        if len(images.failed):
+            images = cls.read(listing, replace(wanted, shared_marks=shared), pixel_size, keep_going)
+        if len(images.failed) and not keep_going:
             log.warning(f"Passing over blank pages: {some_of(images.failed['path'])}.")
         if tile_size == "auto":
             tile_size = fitting_tile_size(images.shapes, wanted.tiling)
         colour = wanted.colour and bool(images.manifest["colour"].mean() > 0.5)
         settled = replace(images.preparation, colour=colour, tile_size=tile_size)
-        return cls(images.manifest, settled, cache)
+        tiled = cls(images.manifest, settled, cache)
+        tiled.failed = images.failed
+        return tiled
 
     def with_manifest(self, manifest: pd.DataFrame) -> Self:
         """Return the set of some of this manifest's rows, or of the same with other labels."""

@@ -41,6 +41,13 @@ def tables_among(sources: Iterable[object], options: TableOptions) -> list[Path]
     return tables
 
 
+def check_table_options(options: TableOptions, tables: Sequence[object]) -> None:
+    """Refuse the options of a table where none is among the images."""
+    given = [name for name, value in vars(options).items() if value != getattr(TableOptions, name)]
+    if given and not tables:
+        raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
+
+
 def list_images(
     images: Images, as_given: bool = False, exclude: Masks = None, **table_options: Any
 ) -> pd.DataFrame:

@@ -12,7 +12,13 @@ import torch
 from texture_lightning.console import log
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.names import counted
-from texture_lightning.data.sources import Images, as_sources, is_table, list_images
+from texture_lightning.data.sources import (
+    Images,
+    as_sources,
+    check_table_options,
+    is_table,
+    list_images,
+)
 from texture_lightning.data.specimens import without_conditions
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
@@ -83,10 +89,7 @@ def predict(
     """
     sources = as_sources(images)
     tables = [source for source in sources if is_table(source)]
-    options = vars(TableOptions(**table_options))
-    given = [name for name, value in options.items() if value != getattr(TableOptions, name)]
-    if given and not tables:
-        raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
+    check_table_options(TableOptions(**table_options), tables)
     output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
     predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
     criterion = Criterion.parse(predictor.card.task, accept, limits)

@@ -1,0 +1,114 @@
+"""The archive's part of the page, in plain values so that its index can keep them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.names import counted
+from texture_lightning.report.explore_page.cards import card, label_text
+from texture_lightning.report.explore_page.inventory import (
+    describe_labels,
+    inventory,
+    shared_fields,
+    value_range,
+)
+from texture_lightning.report.explore_page.mosaic import mosaic
+
+_A_ROW, _OUTLIERS, _SUSPECTS, _FIELDS, _FAILED = 6, 12, 42, 6, 50
+
+
+def describe_archive(
+    images: ImageSet,
+    table: pd.DataFrame,
+    points: np.ndarray,
+    from_centre: np.ndarray,
+    failed: pd.DataFrame,
+    searched: bool,
+    notes: list[str],
+) -> dict[str, Any]:
+    """Return the variables of `explore/page.html`.
+
+    Args:
+        images: The micrographs that could be read.
+        table: Their rows of `images.csv`.
+        points: Their compressed features.
+        from_centre: Each one's distance from the centre of its group.
+        failed: The `path` and `error` of the other files.
+        searched: Whether overlaps were searched for.
+        notes: What else the reader should know.
+    """
+
+    def cards(rows: pd.DataFrame) -> list[dict[str, str]]:
+        records = rows.to_dict("index").items()
+        return [card(images, number, row, row.get("note", "")) for number, row in records]
+
+    typical = table.iloc[np.argsort(from_centre, kind="stable")]
+    groups = [
+        {"number": number, "about": _about(own)}
+        | {"pictures": cards(own.drop_duplicates("field")[:_A_ROW])}
+        for number, own in typical.groupby("group")
+    ]
+    isolated = table.dropna(subset="isolation").sort_values("isolation", ascending=False)
+    isolated = isolated.drop_duplicates("field")[: min(_OUTLIERS, -(-len(table) // 10))]
+    isolated = isolated.assign(note=isolated["isolation"].map("distance {:.2f}".format))
+    repeats, suspects = _repeats(table), _suspects(table)
+    fields = counted(table["field"].nunique(), "separate field")
+    return {
+        "lead": f"{counted(len(table), 'micrograph')}, showing {fields} of view, "
+        f"in {counted(len(groups), 'group')} of like textures.",
+        "findings": _findings(table, len(suspects), len(failed)),
+        "notes": notes,
+        "inventory": inventory(table, searched),
+        "map": mosaic(images, table, points),
+        "count": len(table),
+        "colourings": [name for name in ("group", "label", "specimen") if _varies(table, name)],
+        "groups": groups,
+        "outliers": cards(isolated),
+        "usual_distance": f"{table['isolation'].median():.2f}" if len(isolated) else "",
+        "suspects": cards(suspects[:_SUSPECTS]),
+        "repeats": [{"count": len(own), "pictures": cards(own[:_A_ROW])} for own in repeats],
+        "failed": failed[:_FAILED].to_numpy().tolist(),
+    }
+
+
+def _findings(table: pd.DataFrame, suspects: int, failed: int) -> list[str]:
+    found, copies, views = [], int((table["copy_of"] != "").sum()), int(shared_fields(table).sum())
+    if copies or views:
+        found.append(f"Exact copies: {copies}. Images that overlap another: {views}.")
+    if "label_doubt" in table:
+        found.append(f"Labels that are probably wrong: {suspects} of {table['label'].count()}.")
+    elif "label" in table:
+        found.append("The labels weren't checked: they are too few, or don't follow the texture.")
+    return found + [f"Files that couldn't be read: {failed}."] * bool(failed)
+
+
+def _about(group: pd.DataFrame) -> str:
+    specimens, sizes = len(set(group["specimen"]) - {""}), group["pixel_size"].dropna()
+    about = counted(len(group), "micrograph")
+    about += f" of {counted(specimens, 'specimen')}" if specimens else ""
+    about += f", at {value_range(sizes)} µm a pixel." if len(sizes) else "."
+    return about + (f" Labels: {describe_labels(group['label'])}." if "label" in group else "")
+
+
+def _suspects(table: pd.DataFrame) -> pd.DataFrame:
+    if "label_doubt" not in table:
+        return table[:0]
+    rows = table[table["label_doubt"] > 1].sort_values("label_doubt", ascending=False)
+    return rows.assign(note=[f"looks like {label_text(said)}" for said in rows["suggested_label"]])
+
+
+def _repeats(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return the fields that several images show, those with clashing names or labels first."""
+    rows = table[table["field"].duplicated(keep=False)]
+    rows = rows.assign(note=np.where(rows["copy_of"] != "", "exact copy", ""))
+    named = rows.filter(["label", "specimen"]).replace("", None)
+    clash = (named.groupby(rows["field"]).nunique() > 1).any(axis=1)
+    order = pd.DataFrame({"clash": clash, "size": rows["field"].value_counts()})
+    chosen = order.sort_values(["clash", "size"], ascending=False).index[:_FIELDS]
+    return [rows[rows["field"] == field] for field in chosen]
+
+
+def _varies(table: pd.DataFrame, column: str) -> bool:
+    return column in table and table[column].nunique() > 1

@@ -1,0 +1,1 @@
+"""The archive of `explore`: how it is listed, indexed, kept and searched."""
