@@ -57,7 +57,8 @@ def overlay(
         for own in (classes, valid)
     )
     tinted = (
-        np.float32(1 - _TINT) * pixels + np.float32(_TINT) * class_colours(task)[classes * valid]
+        np.float32(1 - _TINT) * pixels
+        + np.float32(_TINT) * class_colours(task)[np.where(valid, classes, 0)]
     )
     return np.where(valid[..., None], tinted, pixels).astype(np.uint8)
 
@@ -72,7 +73,7 @@ def mask_and_map(
         (mask, mask >= 0),
         (classes, images.valid(micrograph)),
     )
-    return [overlay(image, *layer, task, side) for layer in layers]
+    return [overlay(image, own, shown, task, side) for own, shown in layers]
 
 
 def legend_table(task: Task) -> pd.DataFrame:

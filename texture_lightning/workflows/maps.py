@@ -69,9 +69,8 @@ class Maps:
 
     def write(self, table: pd.DataFrame, output: Output) -> pd.DataFrame:
         """Write the results of all ranks, and return the rows of `predictions.csv`."""
-        card, found = self.predictor.card, {}
-        for own in gather(self._found):
-            found |= own
+        card = self.predictor.card
+        found = {path: made for own in gather(self._found) for path, made in own.items()}
         task, table = card.task, table.reset_index(drop=True)
         columns = [*task.columns("mean_intercept"), *task.columns("region_diameter")]
         measured = pd.DataFrame(
