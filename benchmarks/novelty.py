@@ -130,7 +130,7 @@ def exploring(data: Path, scratch: Path, seeds: int) -> None:
     print(f"Planted labels in the first tenth: {np.mean(recalls):.0%}, at least {min(recalls):.0%}")
 
 
-def query_time(scratch: Path, count: int, **options: Any) -> None:
+def query_time(scratch: Path, count: int) -> None:
     """Index `count` small generated images, and time new queries."""
     random = np.random.default_rng(0)
     for number in range(count + 4):
@@ -142,7 +142,7 @@ def query_time(scratch: Path, count: int, **options: Any) -> None:
     seconds = []
     for query in (None, *(scratch / "new").iterdir()):
         started = time.process_time()
-        tl.explore(scratch / "archive", scratch / "found", query, **options)
+        tl.explore(scratch / "archive", scratch / "found", query)
         seconds.append(f"{time.process_time() - started:.2f}")
     megabytes = (scratch / "found" / "report.html").stat().st_size / 1e6
     print(f"CPU seconds to index {count}, then for each query: {seconds}. Page: {megabytes:.1f} MB")

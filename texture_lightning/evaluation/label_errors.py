@@ -9,7 +9,7 @@ from texture_lightning.evaluation.ridge import ridge_path
 
 _FOLDS, _PENALTY, _MIN_SPECIMENS = 20, 1.0, 3
 # A doubt of 1: another class leads by this much, or a number is this many deviations off.
-_CLEAR_LEAD, _CLEAR_ERROR = 0.25, 3
+_CLEAR_LEAD, _CLEAR_ERROR = 0.3, 3
 _MAD_TO_DEVIATION = 1.4826
 # Below this share of the way from guessing to perfect, the labels don't follow the texture.
 _MIN_SKILL = 0.2
@@ -31,7 +31,9 @@ def label_doubts(points: np.ndarray, rows: pd.DataFrame, task: Task) -> pd.DataF
     if len(set(folds)) < _MIN_SPECIMENS:
         return None
     targets = truth[:, None] if task.numeric else np.eye(task.n_outputs)[truth]
-    (ridge,) = ridge_path(points.astype(float), targets, np.ones(len(rows)), folds, [_PENALTY])
+    # Unweighted, the doubts would fall on small classes that resemble a large one.
+    weights = np.ones(len(rows)) if task.numeric else np.bincount(truth)[truth] ** -0.5
+    (ridge,) = ridge_path(points.astype(float), targets, weights, folds, [_PENALTY])
     if task.numeric:
         said = ridge.held_out[:, 0]
         error, spread = np.abs(said - truth), np.abs(truth - truth.mean())

@@ -4,7 +4,8 @@ import numpy as np
 
 from texture_lightning.descriptors.parallel import spans
 
-_COMPONENTS, _NEIGHBOURS, _ROWS_AT_ONCE = 128, 3, 1024
+NEIGHBOURS = 3
+_COMPONENTS, _ROWS_AT_ONCE = 128, 1024
 _MAX_GROUPS, _MIN_GROUP, _MAX_SILHOUETTE_ROWS = 12, 4, 2000
 
 
@@ -32,7 +33,7 @@ def compressed(vectors: np.ndarray) -> np.ndarray:
 
 def isolation(points: np.ndarray, fields: np.ndarray) -> np.ndarray:
     """Return each row's mean distance to its nearest few of other `fields`; NaN without any."""
-    count = min(_NEIGHBOURS, len(fields) - np.bincount(fields).max())
+    count = min(NEIGHBOURS, len(fields) - np.bincount(fields).max())
     found = np.full(len(points), np.nan)
     for span in spans(len(points), _ROWS_AT_ONCE) if count else ():
         distances = np.where(fields[span, None] == fields, np.inf, 1 - points[span] @ points.T)

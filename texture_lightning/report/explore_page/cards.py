@@ -25,7 +25,7 @@ def facts(row: Mapping[Any, Any]) -> str:
     known = [
         label_text(row.get("label")),
         row["specimen"] and f"specimen {row['specimen']}",
-        pd.notna(width) and f"{float(f'{width:.3g}'):g} µm wide",
+        pd.notna(width) and f"{float(f'{width:.3g}'):g}\u00a0µm\u00a0wide",
     ]
     return ", ".join(filter(None, known))
 

@@ -46,8 +46,7 @@ def describe_archive(
 
     typical = table.iloc[np.argsort(from_centre, kind="stable")]
     groups = [
-        {"number": number, "about": _about(own)}
-        | {"pictures": cards(own.drop_duplicates("field")[:_A_ROW])}
+        {"number": number, "about": _about(own)} | {"pictures": cards(_varied(own))}
         for number, own in typical.groupby("group")
     ]
     isolated = table.dropna(subset="isolation").sort_values("isolation", ascending=False)
@@ -75,8 +74,8 @@ def describe_archive(
 
 def _findings(table: pd.DataFrame, suspects: int, failed: int) -> list[str]:
     found, copies, views = [], int((table["copy_of"] != "").sum()), int(shared_fields(table).sum())
-    if copies or views:
-        found.append(f"Exact copies: {copies}. Images that overlap another: {views}.")
+    found += [f"Exact copies: {copies}."] * bool(copies)
+    found += [f"Images that overlap another: {views}."] * bool(views)
     if "label_doubt" in table:
         found.append(f"Labels that are probably wrong: {suspects} of {table['label'].count()}.")
     elif "label" in table:
@@ -84,10 +83,16 @@ def _findings(table: pd.DataFrame, suspects: int, failed: int) -> list[str]:
     return found + [f"Files that couldn't be read: {failed}."] * bool(failed)
 
 
+def _varied(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the first few rows, each of another field and, if possible, another specimen."""
+    rows = rows.drop_duplicates("field")
+    return rows.iloc[np.argsort(rows.groupby("specimen").cumcount(), kind="stable")[:_A_ROW]]
+
+
 def _about(group: pd.DataFrame) -> str:
     specimens, sizes = len(set(group["specimen"]) - {""}), group["pixel_size"].dropna()
     about = counted(len(group), "micrograph")
-    about += f" of {counted(specimens, 'specimen')}" if specimens else ""
+    about += f" of {counted(specimens, 'known specimen')}" if specimens else ""
     about += f", at {value_range(sizes)} µm a pixel." if len(sizes) else "."
     return about + (f" Labels: {describe_labels(group['label'])}." if "label" in group else "")
 

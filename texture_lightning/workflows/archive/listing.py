@@ -1,6 +1,9 @@
 """Listing an archive, with whatever labels and specimens its folders or its table give."""
 
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from texture_lightning.console import log
 from texture_lightning.data.cache import content_key
 from texture_lightning.data.datasets.folder import IMAGE_SUFFIXES, list_folder, walk_files
 from texture_lightning.data.manifest import MissingFiles, absolute
@@ -30,12 +34,14 @@ class Contents:
 
     def listing(self) -> tuple[pd.DataFrame, list[str]]:
         """Return a manifest of every image, labelled or not, and a note if labels were unclear."""
-        options = self.table_options
-        listing = list_images(self.sources, exclude=self.exclude, root=self.root, **options)
+        options, said = self.table_options, set[str]()
+        with _new_messages_only(said):
+            listing = list_images(self.sources, exclude=self.exclude, root=self.root, **options)
         if self.exclude:
             listing = listing[~listing["file"].str.startswith(f"{absolute(self.exclude)}{os.sep}")]
         try:
-            labelled = self._labelled()
+            with _new_messages_only(said):
+                labelled = self._labelled()
         except MissingFiles as error:  # they are reported with the others that can't be read
             labelled = error.present
         except InputError as error:
@@ -74,6 +80,22 @@ class Contents:
             return list_table(source, self.root, **self.table_options)
         masks = [Path(self.exclude)] if self.exclude else []
         return list_folder(source, self.layout, without=masks) if source.is_dir() else None
+
+
+@contextmanager
+def _new_messages_only(said: set[str]) -> Iterator[None]:
+    """Both listings read the same folders or table, and would say the same of them."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
 
 
 def stamp(files: list[str]) -> str:
