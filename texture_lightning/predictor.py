@@ -1,7 +1,6 @@
 """A checkpoint applied to new micrographs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +39,7 @@ class Predictor:
         precision: None suits the device.
         data_bar: Overrides how the data bar was found in training.
         trust: Comma-separated class paths of your own that the checkpoint may import.
+        channel: Overrides the channel that was read in training, counted from 1.
     """
 
     def __init__(
@@ -49,16 +49,15 @@ class Predictor:
         precision: Precision | None = None,
         data_bar: DataBar | None = None,
         trust: str = "",
+        channel: int | None = None,
     ) -> None:
         checkpoint = Checkpoint.load(ckpt_path)
         # How it was trained plays no part here, and needs no trust.
         model = checkpoint.settings["model"] | {"optimizer": None, "scheduler": None}
         settings = checkpoint.settings | {"model": model}
         settings = stored_settings(settings, checkpoint.path, as_trusted(trust), "predict")
-        self.card, self.preparation = checkpoint.card, checkpoint.card.preparation
-        if data_bar is not None:
-            reading = replace(self.preparation.reading, data_bar=data_bar)
-            self.preparation = replace(self.preparation, reading=reading)
+        self.card = checkpoint.card
+        self.preparation = self.card.preparation.with_reading(data_bar=data_bar, channel=channel)
         self.device = torch.device(device) if device else choose_device()
         trained_at = settings["trainer"].get("precision")
         exact = trained_at and named_precision(trained_at) == "32-true"

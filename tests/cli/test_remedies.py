@@ -3,13 +3,18 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 import torch
 import yaml
+from PIL import Image
 
 from tests.commands import fit, refusal, run, score, table
 from tests.generated import write_folder
+from texture_lightning.data.manifest import make_manifest
+from texture_lightning.datamodules import MicrographDataModule
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format_1.ckpt"
 
@@ -70,3 +75,49 @@ def test_runs_among_the_images_raise_no_notice(folder, trained, tmp_path, capsys
     assert run("features", "--images", root, *options) == 0
     assert len(table(tmp_path, "f")) == 18
     assert "Passing over" not in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("command", "images", "option"),
+    [("predict", "--images", "--channel"), ("test", "--data.root", "--data.channel")],
+)
+def test_a_channel_is_chosen_after_training(
+    trained, new, tmp_path, capsys, command, images, option
+):
+    for file in new.rglob("*.png"):
+        grey = np.asarray(Image.open(file))
+        (path := tmp_path / "four" / file.relative_to(new)).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        channels = np.stack([grey // 2, grey, grey // 3, grey // 4])
+        tifffile.imwrite(path.with_suffix(".tif"), channels, imagej=True, metadata={"axes": "CYX"})
+    out = "--out" if command == "predict" else "--trainer.default_root_dir"
+    start = command, "--ckpt_path", trained / "best.ckpt", out
+    assert run(*start, tmp_path / "refused", images, tmp_path / "four") == 1
+    assert f"with {option}." in capsys.readouterr().err
+    assert run(*start, tmp_path / "chosen", images, tmp_path / "four", option, 2) == 0
+    assert run(*start, tmp_path / "grey", images, new) == 0
+    chosen, grey = (next((tmp_path / name).rglob("predictions.csv")) for name in ("chosen", "grey"))
+    assert list(pd.read_csv(chosen)["p_class1"]) == list(pd.read_csv(grey)["p_class1"])
+
+
+def test_masks_that_are_gone_name_their_option(trained, tmp_path, capsys):
+    options = "--ckpt_path", trained / "best.ckpt", "--data.exclude", tmp_path / "gone"
+    assert "--data.exclude" in refusal(capsys, "test", *options)
+
+
+def test_all_classes_to_trust_are_named_at_once(trained, tmp_path, capsys):
+    entries = torch.load(trained / "best.ckpt", weights_only=True)
+    entries["settings"]["baselines"]["methods"] = [{"class_path": name} for name in ("a.B", "c.D")]
+    torch.save(entries, tmp_path / "own.ckpt")
+    assert "--trust a.B,c.D." in refusal(capsys, "test", "--ckpt_path", tmp_path / "own.ckpt")
+
+
+def test_a_data_set_of_ones_own_says_where_its_specimens_came_from(caplog):
+    class Welds(MicrographDataModule):
+        def list_micrographs(self):
+            return make_manifest([Path("a"), Path("b")], Path(), "good", specimen=["w1", "w2"])
+
+    with caplog.at_level("INFO", "texture_lightning"):
+        Welds().listing()
+    assert "2 specimens, from Welds: w1, w2." in caplog.text

@@ -93,13 +93,13 @@ def stored_settings(settings: Settings, path: Path, trusted: object, command: st
     # A resumed run isn't the same run without the user's own callbacks.
     callbacks = trainer.get("callbacks") if command == "fit" else None
     allowed = set(_class_paths(trusted))
-    for name in _class_paths([config, callbacks]):
-        if name not in allowed and not _is_trusted(name):
-            how = "a --config that names it, such as the run's config.yaml"
-            raise InputError(
-                f"{path} names the class {name}, which could run any code. If you trust it, "
-                f"also pass {how if command == 'fit' else f'--trust {name}'}."
-            )
+    named = dict.fromkeys(_class_paths([config, callbacks]))
+    if strange := [name for name in named if name not in allowed and not _is_trusted(name)]:
+        how = "a --config that names it, such as the run's config.yaml"
+        raise InputError(
+            f"{path} names {' and '.join(strange)}, which could run any code. If you trust that, "
+            f"also pass {how if command == 'fit' else '--trust ' + ','.join(strange)}."
+        )
     options = config.get("data", {}).get("init_args", {})
     if "download" in options:
         options["download"] = False
@@ -150,6 +150,8 @@ def refuse_changes(stored: Settings, given: Settings, resuming: bool) -> None:
     """Refuse options that the checkpoint would silently overrule."""
     data_options = (*_FIXED_DATA_OPTIONS, *(("augmentation", "batch_size") if resuming else ()))
     before, now = (own.get("data", {}).get("init_args", {}) for own in (stored, given))
+    if not resuming and before.get("channel") is None:  # new files may have several
+        before = {key: value for key, value in before.items() if key != "channel"}
     sections: list[tuple[str, Any, Any, Any]] = [
         ("", stored, given, ["seed_everything"]),
         ("model.", stored["model"], given.get("model", {}), stored["model"]),

@@ -50,6 +50,11 @@ class Preparation:
         """Undo `asdict`."""
         return replace(cls(**entries), reading=ReadOptions(**entries["reading"]))
 
+    def with_reading(self, **choices: Any) -> Self:
+        """Return a copy with those fields of `reading` replaced whose choice isn't None."""
+        chosen = {name: value for name, value in choices.items() if value is not None}
+        return replace(self, reading=replace(self.reading, **chosen))
+
     def scaled_shape(self, height: int, width: int, pixel_size: float) -> tuple[int, int]:
         """Return an image's size after resampling."""
         factor = 1 if self.resample_to is None else pixel_size / self.resample_to

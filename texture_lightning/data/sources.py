@@ -32,15 +32,6 @@ def is_table(source: object) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in TABLE_SUFFIXES
 
 
-def tables_among(sources: Iterable[object], options: TableOptions) -> list[Path]:
-    """Return the sources that are tables, and refuse `options` if there is none."""
-    tables = [source for source in sources if isinstance(source, Path) and is_table(source)]
-    given = [name for name, value in vars(options).items() if value != getattr(TableOptions, name)]
-    if given and not tables:
-        raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
-    return tables
-
-
 def check_table_options(options: TableOptions, tables: Sequence[object]) -> None:
     """Refuse the options of a table where none is among the images."""
     given = [name for name, value in vars(options).items() if value != getattr(TableOptions, name)]

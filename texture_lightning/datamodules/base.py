@@ -21,6 +21,7 @@ from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.loading import TileDataset, ViewSampler
 from texture_lightning.data.preparation import Preparation
+from texture_lightning.data.specimens import record_source
 from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
 from texture_lightning.data.task import Order, Task
@@ -117,7 +118,10 @@ class MicrographDataModule(LightningDataModule):
 
     def listing(self) -> pd.DataFrame:
         """Return the manifest, with each micrograph's mask."""
-        return with_exclusions(self.list_micrographs(), self.exclude)
+        listing = self.list_micrographs()
+        if "specimen_source" not in listing.attrs:
+            record_source(listing, type(self).__name__)
+        return with_exclusions(listing, self.exclude)
 
     @property
     def data(self) -> LabelledImages:

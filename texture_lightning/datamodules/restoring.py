@@ -30,7 +30,9 @@ def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages
     stored = recorded_micrographs(card.split)
     needed = holding(stored, "train", "val", "test") if part == "train" else holding(stored, part)
     listed = _list_present(datamodule.listing, stored["path"][needed])
-    read = ImageSet.read(listed, card.preparation, datamodule.pixel_size)
+    channel = card.preparation.reading.channel or datamodule.channel
+    preparation = card.preparation.with_reading(channel=channel)
+    read = ImageSet.read(listed, preparation, datamodule.pixel_size)
     if card.task.reference:
         read = read.with_manifest(with_good_named(read.manifest, card))
     manifest = read.manifest

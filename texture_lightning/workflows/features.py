@@ -10,7 +10,13 @@ from texture_lightning.console import log
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.preparation import Preparation
-from texture_lightning.data.sources import Images, as_sources, list_images, tables_among
+from texture_lightning.data.sources import (
+    Images,
+    as_sources,
+    check_table_options,
+    is_table,
+    list_images,
+)
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.data.tiling import MIN_TILE
@@ -64,8 +70,9 @@ def features(
     sources, path = as_sources(images), Path(out or "features.csv")
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}. Name a .csv file.")
-    tables = tables_among(sources, TableOptions(**table_options))
-    output = out and Output(path.parent, [path.name], inputs=tables)
+    tables = [source for source in sources if is_table(source)]
+    check_table_options(TableOptions(**table_options), tables)
+    output = out and Output(path.parent, [path.name], inputs=tables)  # type: ignore[arg-type]
     wanted = Preparation(
         ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize, marks
     )

@@ -63,6 +63,7 @@ def predict(
     trust: str = "",
     accept: str | Sequence[str] | None = None,
     limits: Limits = None,
+    channel: int | None = None,
     **table_options: Any,
 ) -> pd.DataFrame:
     """Apply a checkpoint to unlabelled micrographs, and return the rows of predictions.csv.
@@ -85,13 +86,15 @@ def predict(
         accept: The acceptable classes, comma-separated. Adds a decision to both tables. For a
             reference model, give familiar.
         limits: LOW,HIGH of an acceptable number, likewise. One of the two may be empty.
+        channel: The channel to read, counted from 1, in place of the checkpoint's setting.
         **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
     sources = as_sources(images)
     tables = [source for source in sources if is_table(source)]
     check_table_options(TableOptions(**table_options), tables)
     output = Output(out, _FILES, ["pictures"], inputs=tables)  # type: ignore[arg-type]
-    predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
+    device = _join_ranks(devices, num_nodes)
+    predictor = Predictor(ckpt_path, device, precision, data_bar, trust, channel)
     criterion = Criterion.parse(predictor.card.task, accept, limits)
     usual = predictor.card.specimen_source.get("column")
     listing = list_images(

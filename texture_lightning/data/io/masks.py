@@ -21,7 +21,10 @@ _NAMING = "Give each mask its micrograph's name, in the same subfolders if names
 
 def with_exclusions(listing: pd.DataFrame, folder: Path | str | None) -> pd.DataFrame:
     """Add an `exclude` column, with the path of each micrograph's mask in `folder` or ""."""
-    return listing if folder is None else with_masks(listing, folder, "exclude")
+    try:
+        return listing if folder is None else with_masks(listing, folder, "exclude")
+    except InputError as error:  # the folder may be one that a checkpoint stores
+        raise InputError(f"{error} --data.exclude names the folder, or null for none.") from error
 
 
 def with_masks(listing: pd.DataFrame, folder: Path | str, column: str) -> pd.DataFrame:
