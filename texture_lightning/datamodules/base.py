@@ -22,6 +22,7 @@ from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.loading import TileDataset, ViewSampler
 from texture_lightning.data.pixel_labels import with_label_files, with_labels
 from texture_lightning.data.preparation import Preparation
+from texture_lightning.data.specimens import record_source
 from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
 from texture_lightning.data.task import Order, Task
@@ -127,6 +128,8 @@ class MicrographDataModule(LightningDataModule):
     def listing(self, complete: bool = False) -> pd.DataFrame:
         """Return the manifest with its masks. If `complete`, each label mask needs a micrograph."""
         listing = self.list_micrographs()
+        if "specimen_source" not in listing.attrs:
+            record_source(listing, type(self).__name__)
         if self.masks:
             listing = with_label_files(listing, self.masks, complete)
         return with_exclusions(listing, self.exclude)

@@ -35,7 +35,9 @@ def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages
         labels = "masks" if card.task.per_pixel else "whole images' labels"
         raise InputError(f"The checkpoint learned from {labels}. {remedy} --data.masks.")
     listed = _list_present(datamodule.listing, stored["path"][needed])
-    read = ImageSet.read(listed, card.preparation, datamodule.pixel_size)
+    channel = card.preparation.reading.channel or datamodule.channel
+    preparation = card.preparation.with_reading(channel=channel)
+    read = ImageSet.read(listed, preparation, datamodule.pixel_size)
     if card.task.per_pixel:
         read = with_labels(read, datamodule.masks, card.task)[0]
     if card.task.reference:

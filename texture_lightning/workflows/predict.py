@@ -63,6 +63,7 @@ def predict(
     trust: str = "",
     accept: str | Sequence[str] | None = None,
     limits: Limits = None,
+    channel: int | None = None,
     relative_accuracy: float = 0.1,
     **table_options: Any,
 ) -> pd.DataFrame:
@@ -86,6 +87,7 @@ def predict(
         accept: The acceptable classes, comma-separated. Adds a decision to both tables. For a
             reference model, give familiar.
         limits: LOW,HIGH of an acceptable number, likewise. One of the two may be empty.
+        channel: The channel to read, counted from 1, in place of the checkpoint's setting.
         relative_accuracy: For a model of masks: the wanted half-width of a specimen's interval, as
             a share of its fraction. It decides how many more fields are asked for.
         **table_options: Those of a table in `fit`, such as specimen_column and where.
@@ -94,7 +96,8 @@ def predict(
     tables = [source for source in sources if is_table(source)]
     check_table_options(TableOptions(**table_options), tables)
     output = Output(out, _FILES, ["pictures", "maps", "overlays"], inputs=tables)  # type: ignore[arg-type]
-    predictor = Predictor(ckpt_path, _join_ranks(devices, num_nodes), precision, data_bar, trust)
+    device = _join_ranks(devices, num_nodes)
+    predictor = Predictor(ckpt_path, device, precision, data_bar, trust, channel)
     criterion = Criterion.parse(predictor.card.task, accept, limits)
     usual = predictor.card.specimen_source.get("column")
     listing = list_images(
