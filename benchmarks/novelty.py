@@ -103,6 +103,20 @@ def classifier(data: Path, scratch: Path, seeds: int) -> None:
     row("Titanium", *shares(pd.concat(titanium)))
 
 
+def magnification(data: Path, scratch: Path, seeds: int) -> None:
+    steel, held, others = steel_table(data, scratch), [], []
+    good = steel[steel["label"] == "spheroidite"]
+    usual, apart = good["pixel_size"].between(0.09, 0.1), ~good["pixel_size"].between(0.05, 0.19)
+    for seed in range(seeds):
+        where = "label=spheroidite and pixel_size>=0.09 and pixel_size<=0.1"
+        predictor, unseen = fitted(scratch, seed, {}, where=where)
+        held.append(flagged(predictor, good[usual & good["specimen"].isin(unseen)]))
+        others.append(flagged(predictor, good[apart]))
+    heading("Spheroidite reference at 0.097 um", "Unfamiliar", "Novelty over 1")
+    row("Unseen specimens at that scale", *shares(pd.concat(held)))
+    row("At twice or half of it, or beyond", *shares(pd.concat(others)))
+
+
 def exploring(data: Path, scratch: Path, seeds: int) -> None:
     steel, out = steel_table(data, scratch), scratch / "explored"
     known = steel[steel["specimen"] != ""].set_index("path")
@@ -150,7 +164,7 @@ def query_time(scratch: Path, count: int) -> None:
 
 def main() -> None:
     arguments = parser(__doc__)
-    parts = ["reference", "classifier", "explore", "speed"]
+    parts = ["reference", "classifier", "magnification", "explore", "speed"]
     arguments.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments.add_argument("--false_alarms", type=float, default=0.05)
     given = arguments.parse_args()
@@ -160,6 +174,8 @@ def main() -> None:
             reference(data, scratch, 10, given.false_alarms)
         if "classifier" in given.only:
             classifier(data, scratch, 3)
+        if "magnification" in given.only:
+            magnification(data, scratch, 3)
         if "explore" in given.only:
             exploring(data, scratch, 5)
         if "speed" in given.only:

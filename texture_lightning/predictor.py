@@ -20,6 +20,7 @@ from texture_lightning.evaluation.predictions import Outputs, to_predictions
 from texture_lightning.hardware import Precision, choose_device, named_precision
 from texture_lightning.methods.novelty import Finding
 from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.report.reference import limit_sentence
 
 # All tiles' features of so many files are in memory at once.
 _FILES_AT_ONCE = 128
@@ -123,6 +124,8 @@ class Predictor:
         card = self.card
         for note in (*card.skill_note(), *card.calibration_note(), *card.scale_notes(sizes)):
             log.warning(note)
+        if card.task.reference:
+            log.warning(limit_sentence(self.method, card.calibrated_on))
 
     def _tabulate(self, images: ImageSet, draw: Draw | None) -> pd.DataFrame:
         task, manifest = self.card.task, images.manifest

@@ -25,7 +25,7 @@ class ReferenceMethod(Method):
                 "With one class there is nothing to train a network on. Drop --model.freeze, "
                 "--model.solve_head and any pooling that learns, or add another class."
             )
-        self.source, self.by_angle = source, source.by_angle
+        self.source, self.by_angle = source.requires_grad_(False), source.by_angle
         self.unused = nn.Parameter(torch.zeros(()))  # a Trainer needs something to optimise
 
     def run_in(self, precision: str | None, device: torch.device) -> None:

@@ -14,7 +14,7 @@ from texture_lightning.networks.inference import batches
 from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
 from texture_lightning.report.maps import evidence_map, tile_map
-from texture_lightning.workflows.thumbnails import picture_name
+from texture_lightning.workflows.thumbnails import draw_novelty, picture_name
 
 
 def draw_pictures(
@@ -24,7 +24,8 @@ def draw_pictures(
     outputs: Outputs,
     findings: list[Finding],
 ) -> None:
-    """Add `<path>.map.png` and, for a network, `<path>.evidence.png` of each image to `drawn`."""
+    """Add each image's class map and, for a network, its evidence and novelty maps to `drawn`."""
+    draw_novelty(drawn, images, outputs, findings)
     method, task = predictor.method, predictor.card.task
     means, side = average_tiles(outputs.values, images.table), images.preparation.tile_size or 0
     for micrograph, tiles in images.table.groupby("micrograph"):
