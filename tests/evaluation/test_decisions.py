@@ -83,7 +83,7 @@ def test_doubt_never_makes_an_accept():
     [(0.8, 0.6, True), (0.8, 0.4, False), (1, 0.2, True), (0.5, 0.5, False)],
 )
 def test_beating_chance(value, low, beat):
-    assert beat_chance({"value": value, "low": low, "chance": 0.5}) == beat
+    assert beat_chance({"value": value, "low": low, "chance": 0.5, "metric": "accuracy"}) == beat
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ ACCEPT, UNDECIDED, REJECT = DECISIONS = "accept", "undecided", "reject"
 _MIN_PROBABILITY = 2 / 3
 # Some good images are always unfamiliar or misjudged, so a specimen with many may have a few.
 _MAX_ODD_SHARE = 0.2
-_NEARLY_PERFECT = 0.2
+_NEARLY_PERFECT = {"accuracy": 0.2, "r2": 0.1}
 
 Limits = str | Sequence[float | None] | None
 
@@ -66,6 +66,10 @@ class Criterion:
             return pd.Series(True, rows.index)
         return self.met_by(rows["prediction"])
 
+    def probability(self, rows: pd.DataFrame) -> pd.Series:
+        """Return how likely each row is to be of an acceptable class."""
+        return rows[[f"p_{name}" for name in self.classes]].sum(axis=1)
+
     def doubts(self, rows: pd.DataFrame) -> dict[str, pd.Series]:
         """Mark, under each reason, the rows whose prediction is too unsure to act on."""
         if self.task.reference:
@@ -77,7 +81,7 @@ class Criterion:
                 "the model gives no interval": rows["low"].isna(),
                 "the interval crosses a limit": ~(within | beyond),
             }
-        good = rows[[f"p_{name}" for name in self.classes]].sum(axis=1)
+        good = self.probability(rows)
         sure = good.where(self.met_by(rows["prediction"]), 1 - good)
         return {"the model isn't sure enough": sure < _MIN_PROBABILITY}
 
@@ -91,8 +95,8 @@ def beat_chance(score: dict[str, Any] | None) -> bool:
 
 
 def nearly_perfect(score: dict[str, Any]) -> bool:
-    """Tell whether a model makes at most a fifth of the errors that guessing does."""
-    return 1 - score["value"] <= _NEARLY_PERFECT * (1 - score["chance"])
+    """Tell whether a model makes at most a fifth of guessing's errors, or has an R² of 0.9."""
+    return 1 - score["value"] <= _NEARLY_PERFECT[score["metric"]] * (1 - score["chance"])
 
 
 def decide_micrographs(rows: pd.DataFrame, criterion: Criterion, skilled: bool) -> pd.DataFrame:

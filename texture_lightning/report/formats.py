@@ -59,7 +59,7 @@ def error_size(value: float, task: Task) -> str:
 
 def probability(value: float) -> str:
     """Write a model's probability, which is never certainty."""
-    return "over 99%" if value > 0.99 else f"{value:.0%}"
+    return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
 
 
 def _error_unit(task: Task) -> str:

@@ -132,7 +132,7 @@ def predict(
     if is_first():
         shown = batch.micrographs.loc[worth_showing(batch)]
         read, paths = listing.loc[shown["listed"].unique()], set(shown["path"])
-        thumbnails = make_thumbnails(read, paths, everyones, predictor.preparation, pixel_size)
+        thumbnails = make_thumbnails(read, paths, everyones, predictor.preparation)
         inputs = [source for source in sources if isinstance(source, Path)]
         with output.writing() as folder:
             write_csv(saved, folder / "predictions.csv")

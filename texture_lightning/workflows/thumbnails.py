@@ -36,17 +36,17 @@ def make_thumbnails(
     paths: set[str],
     drawn: dict[str, bytes],
     preparation: Preparation,
-    pixel_size: float | None,
 ) -> dict[str, str]:
     """Shrink each path's novelty map in `drawn`, or else its pixels, which are still cached."""
     if not paths:
         return {}
-    images = ImageSet.read(listing, replace(preparation, tile_size=None), pixel_size, True)
+    as_read = replace(preparation, tile_size=None, resample_to=None, colour=True)
+    images = ImageSet.read(listing, as_read, keep_going=True)
 
     def pixels(row: int, path: str) -> np.ndarray:
         if content := drawn.get(picture_name(path, "novelty.jpg")):
             return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), 1))[..., ::-1]
-        return images.original(row)
+        return images.image(row)
 
     rows = images.manifest["path"].items()
     return {path: thumbnail(pixels(row, path)) for row, path in rows if path in paths}

@@ -61,7 +61,7 @@ def wrong_accept_sentences(batch: Batch) -> list[str]:
             "The rate of wrong accepts is unknown, since this older checkpoint holds no held-out "
             "predictions. Run compare again to measure it."
         ]
-    trial, sentences = batch.trials[0], []
+    trial, sentences = batch.trials[0 if len(batch.specimens) else -1], []
     if trial.wrong_accepts is None:
         sentences.append(
             f"The rate of wrong accepts is unknown: no held-out {trial.unit} should have been "
@@ -75,7 +75,7 @@ def wrong_accept_sentences(batch: Batch) -> list[str]:
             f"rejected ({share:.0%}). With a test of that size, the true rate could be up to "
             f"{high:.0%}."
         )
-    if trial.unit != "specimen":
+    if batch.trials[0].unit != "specimen":
         sentences.append("Whole specimens weren't held out, so on new ones it may be higher.")
     return sentences
 

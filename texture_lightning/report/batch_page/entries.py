@@ -33,12 +33,19 @@ def specimen_entries(batch: Batch, thumbnails: dict[str, str]) -> list[dict[str,
     """Describe each specimen, with those of its micrographs that have a thumbnail."""
     shown = batch.micrographs[batch.micrographs["path"].isin(thumbnails)]
     pictures = micrograph_entries(shown, batch.task, thumbnails)
-    return [
+    specimens, criterion = _urgent_first(batch.specimens), batch.criterion
+    entries = [
         _entry(row, batch.task)
         | {"name": row["specimen"], "images": _images(row)}
         | {"pictures": [own for own in pictures if own["specimen"] == row["specimen"]]}
-        for row in _urgent_first(batch.specimens).to_dict("records")
+        for row in specimens.to_dict("records")
     ]
+    if entries and criterion and criterion.classes:
+        # A specimen can be surely unacceptable while its class is in doubt.
+        for entry, chance in zip(entries, criterion.probability(specimens), strict=True):
+            if entry["doubt"] and (entry["verdict"],) != criterion.classes:
+                entry["doubt"] += f"; {probability(chance)} to be acceptable"
+    return entries
 
 
 def micrograph_entries(
@@ -65,7 +72,8 @@ def _entry(row: dict[str, Any], task: Task) -> dict[str, str]:
     if pd.isna(said):
         verdict, doubt = "no prediction", ""
     elif task.reference:
-        verdict = "unfamiliar" if row.get("unfamiliar", said > 1) else "familiar"
+        share = row["n_unfamiliar"] / row["n_micrographs"] if "spread" in row else row["unfamiliar"]
+        verdict = {0: "familiar", 1: "unfamiliar"}.get(share, "partly unfamiliar")
         doubt = f"novelty {said:.2f} (the limit is 1)"
     elif not task.numeric:
         verdict, doubt = said, f"{probability(row[f'p_{said}'])} likely"

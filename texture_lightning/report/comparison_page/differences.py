@@ -95,11 +95,11 @@ def _with_unit(value: float, unit: str) -> str:
     return f"{amount(value, 2)} {unit}".replace(" %", "%").rstrip()
 
 
-def _test(p_value: float) -> str:
+def _test(p_value: float) -> tuple[str, str]:
     if np.isnan(p_value):
-        return "the same in all"
-    p_text = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-    return f"{'differs' if p_value < _SIGNIFICANCE else 'could be luck'} ({p_text})"
+        return "the same in all", ""
+    figure = "(p<0.001)" if p_value < 0.001 else f"(p={p_value:.{2 + (p_value < 0.1)}f})"
+    return "differs" if p_value < _SIGNIFICANCE else "could be luck", figure
 
 
 def _finding(

@@ -71,7 +71,7 @@ def worst_mistakes(comparison: Comparison) -> list[dict[str, str]]:
     worst = rows.assign(badness=badness)[badness > 0].sort_values("badness", ascending=False)
     return [
         {
-            "source": thumbnail(images.original(images.table["micrograph"][row["id"]])),
+            "source": thumbnail(images.image(images.table["micrograph"][row["id"]])),
             "path": row["path"],
             "target": quantity(row["target"], task, 4) if task.numeric else row["target"],
             "prediction": quantity(row["prediction"], task)
