@@ -34,7 +34,7 @@ def specimen_entries(batch: Batch, thumbnails: dict[str, str]) -> list[dict[str,
     shown = batch.micrographs[batch.micrographs["path"].isin(thumbnails)]
     pictures = micrograph_entries(shown, batch.task, thumbnails)
     specimens, criterion = _urgent_first(batch.specimens), batch.criterion
-    entries = [
+    entries: list[dict[str, Any]] = [
         _entry(row, batch.task)
         | {"name": row["specimen"], "images": _images(row)}
         | {"pictures": [own for own in pictures if own["specimen"] == row["specimen"]]}
