@@ -1,11 +1,14 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import texture_lightning as tl
 from tests.commands import SMALL, table
 from tests.generated import texture, write_folder
+from texture_lightning.data.task import Task
+from texture_lightning.datamodules import Folder
 from texture_lightning.networks.encoder import Encoder
 
 SIZE = (128, 128)
@@ -70,6 +73,23 @@ def test_the_network_runs_once_for_each_tile(run, monkeypatch):
 def test_a_descriptor_makes_a_reference_too(data, tmp_path):
     run = fit(data / "good", tmp_path, {"descriptor": "lbp", "false_alarms": 0.2})
     assert shares(tl.test(run.checkpoint, data / "all").results)["caught", "class1"] == 1
+
+
+def test_images_without_labels_are_the_good_ones(data, tmp_path):
+    run = fit(data / "all" / "class0", tmp_path, layout="specimen")
+    tested = tl.test(run.checkpoint, {"root": data / "all", "layout": "auto"})
+    assert list(shares(tested.results)) == [("false_alarms", ""), ("caught", "class1")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "target"),
+    [(["path", "specimen", "Pixel size (um)"], None), (["path", "hv"], "none")],
+)
+def test_a_table_may_have_no_target(data, tmp_path, columns, target):
+    rows = pd.DataFrame(dict.fromkeys(columns, 1) | {"path": sorted(data.glob("good/*/*/*.png"))})
+    rows.to_csv(tmp_path / "good.csv", index=False)
+    listed = Folder(table=tmp_path / "good.csv", target=target).list_micrographs()
+    assert Task.of(listed, "auto", "").reference
 
 
 def test_what_needs_two_classes_is_refused(run, data, tmp_path):

@@ -57,8 +57,6 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     [
         ([], "doesn't exist.*--data.root"),
         (["a/1.gif"], "no images.*a/1.gif.*TIFF"),
-        (["1.png"], "no class folder.*--data.table"),
-        (["train/1.png", "test/1.png"], "no class folder"),
         (["train/a/1.png", "extra/a/1.png"], "train folder beside extra"),
         (["val/a/1.png", "test/a/1.png"], "none in a train folder"),
         (["a/" * 70 + "1.png"], r"data.a has folders nested more than 64 deep"),
@@ -69,6 +67,20 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 def test_bad_layouts(tmp_path, names, message):
     with pytest.raises(InputError, match=message):
         list_folder(touch(tmp_path / "data", *names))
+
+
+@pytest.mark.parametrize(
+    ("names", "layout", "column", "values"),
+    [
+        (["1.png", "2.png"], "auto", "specimen", ["", ""]),
+        (["test/1.png", "train/1.png"], "auto", "split", ["test", "train"]),
+        (["train/1.png", "train/2.png"], "auto", "specimen", ["", ""]),
+        (["a/1.png", "b/1.png"], "specimen", "specimen", ["a", "b"]),
+    ],
+)
+def test_a_tree_without_classes_has_no_labels(tmp_path, names, layout, column, values):
+    listed = list_folder(touch(tmp_path / "data", *names), layout)
+    assert (set(listed["target"]), list(listed[column])) == ({""}, values)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +120,7 @@ def test_a_layout_settles_the_levels(tmp_path):
     touch(tmp_path, "SE/a/500x/1.png", "BSE/b/S1/1.png")
     manifest = list_folder(tmp_path, "split/skip/class/specimen")
     assert manifest[["target", "specimen"]].to_numpy().tolist() == [["b", "S1"], ["a", "500x"]]
-    for layout in ("specimen", "class/class", "class/sample"):
+    for layout in ("specimen/specimen", "class/class", "class/sample"):
         with pytest.raises(InputError, match=r"--data.layout is"):
             list_folder(tmp_path, layout)
 

@@ -125,6 +125,7 @@ def list_folder(
     others, files = [absolute(folder) for folder in without if folder], find_images(root)
     files = [file for file in files if not any(map(file.is_relative_to, others))] or files
     folders = {file: file.relative_to(root).parts[:-1] for file in files}
+    labelled = labelled and _has_classes(folders.values(), layout)
     if not labelled:
         folders, layout = _as_one_class(folders, layout)
     tree = set(folders.values())
@@ -158,6 +159,15 @@ def list_folder(
     rule = "per_class" if specimen_names == "per_class" else "shared"
     record_source(manifest, in_words, layout=found, specimen_names=rule)
     return manifest
+
+
+def _has_classes(folders: Iterable[tuple[str, ...]], layout: str) -> bool:
+    """Tell whether a layout names classes or, if it is auto, any folder may be one."""
+    if layout != "auto":
+        return not set(layout.strip("/").split("/")) <= {"split", "specimen", "skip", "image"}
+    names = {name for parts in folders for name in parts}
+    splits = set(map(split_named, names))
+    return bool(names) and ("" in splits or "train" not in splits)
 
 
 def _as_one_class(

@@ -33,7 +33,7 @@ def parse_layout(layout: str, root: Path, folders: Folders) -> list[str]:
     if "class" not in named or len(set(named) & set(_ROLES)) < len(named):
         raise InputError(
             f"--data.layout is {layout!r}. Name each level of folders as split, class, specimen "
-            "or skip, with class once: class/skip/specimen, for example."
+            "or skip, with class at most once: class/skip/specimen, for example."
         )
     if "split" in levels and not _is_split(root, _names_at(folders, levels.index("split"))):
         levels.remove("split")

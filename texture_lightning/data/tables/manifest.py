@@ -59,7 +59,7 @@ def list_table(
     sheet, path_column = _read(table, given, usual_specimen_column)
     root = existing_root(table.parent if root is None else root)
     target_names = [given.target] if given.target else TARGET_NAMES
-    has_target = labelled and masks is None
+    has_target = labelled and masks is None and not _is_unlabelled(sheet, path_column, given)
     target_column = sheet.require(target_names, _name_it("target")) if has_target else None
     group_by = _named(sheet, given.group_by, "group_by")
     taken = {path_column, target_column, group_by}
@@ -131,6 +131,15 @@ def _read(table: Path, given: TableOptions, usual: str | None) -> tuple[Sheet, s
     otherwise = None if given.path_column else is_specimen_header
     sheet = read_sheet(table, names, _name_it("path_column"), given.encoding, otherwise)
     return sheet, sheet.find(names) if given.join_by == "auto" else None
+
+
+def _is_unlabelled(sheet: Sheet, path_column: str | None, given: TableOptions) -> bool:
+    """Tell whether the user wants no target, or no column is left that could be one."""
+    if given.target or sheet.find(TARGET_NAMES):
+        return given.target == "none" and not sheet.find(["none"])
+    sizes = given.pixel_size_column or scale.find_pixel_size_column(sheet)
+    known = path_column, given.specimen_column, given.group_by, sizes
+    return all(column in known or names_specimens(column) for column in sheet.cells)
 
 
 def _name_it(option: str) -> str:

@@ -14,7 +14,7 @@ class TableOptions:
     """The options of a table. A column that isn't named is looked for under its usual names.
 
     Args:
-        target: The table's column to predict; label if not given.
+        target: The table's column to predict; label if not given. none makes a reference model.
         target_type: Whether that column holds classes or numbers.
         na_values: Cells that mean "no value" as a target or a specimen; null is n/a and its like.
         path_column: The table's column of file names; path if not given.
