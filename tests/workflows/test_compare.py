@@ -62,7 +62,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(compared):
     assert "On specimens it never saw" in page
     assert "these data can&#39;t tell them apart" in page
     order = ["be told", "6 specimens", "never saw", "With 6 more", "predict --ckpt", "Feature size"]
-    places = [page.index(words) for words in [*order, "tiny patterns"]]
+    places = [page.index(words) for words in [*order, "JPEG of quality 40", "tiny patterns"]]
     assert places == sorted(places)
     assert "<img src=x" not in page
     assert "&lt;img src=x" in page

@@ -13,6 +13,8 @@ from texture_lightning.workflows.parser import Parser
 
 _IMAGES_HELP = "Files, folders, or a table with a path column."
 _LIKE_HELP = "New images, for each of which the most similar archived ones are found."
+# The parser follows **table_options into the listing, which also serves labelled data.
+_NOT_OPTIONS = ("target_type", "na_values", "masks", "as_given")
 
 
 def main(arguments: list[str]) -> None:
@@ -44,9 +46,7 @@ def _parse(function: Callable[..., Any], words: list[str]) -> dict[str, Any]:
     if "like" in function.__annotations__:
         parser.add_argument("--like", type=Path | list[Path] | None, help=_LIKE_HELP)
         words = _with_list_of_images(words, "--like")
-    parser.add_function_arguments(
-        function, skip={"data", "images", "like", "target_type", "na_values"}
-    )
+    parser.add_function_arguments(function, skip={"data", "images", "like", *_NOT_OPTIONS})
     options = parser.parse_args(words).as_dict()
     del options["config"]
     return options

@@ -52,7 +52,7 @@ def write_map_comparison(comparison: Comparison, maps: dict[int, np.ndarray], pa
         saved=saved,
         levels={level: scores(level) for level in comparison.levels},
         by_class=[[n, *cells(saved, level, n, "iou", "fraction_error")] for n in task.class_names],
-        robustness=comparison.robustness,
+        imaging_changes=wording.imaging_changes(comparison),
         legend=_legend(task),
         shown=shown,
         data=describe_tiles(images, task),

@@ -55,7 +55,8 @@ def comparison_summary(comparison: Comparison, checkpoint: Path | None) -> str:
     strictest = results[results["held_out"] == comparison.levels[0]]
     if task.per_pixel:
         scores = results_table(strictest, task, saved, saved)
-        return "\n".join([scores, *wording.notes(comparison), " ".join(map_answer(comparison))])
+        notes = [*_imaging_table(comparison), *wording.notes(comparison)]
+        return "\n".join([scores, *notes, " ".join(map_answer(comparison))])
     said = answer(comparison, checkpoint)
     lines = [f"\n{said.question} {said.lead}", " ".join(said.sentences), ""]
     lines += [results_table(strictest, task, saved, saved), *wording.standing(comparison), ""]
@@ -66,8 +67,17 @@ def comparison_summary(comparison: Comparison, checkpoint: Path | None) -> str:
         for method, _, *cells in scores_by_level(comparison):
             table.add_row(method, *cells)
         lines += [_text(table), wording.gap_sentence(comparison), ""]
-    lines += [*said.cautions, *said.more_specimens]
+    lines += [*_imaging_table(comparison), *said.cautions, *said.more_specimens]
     return "\n".join(lines + [f"Next: {said.command}"] * bool(said.command))
+
+
+def _imaging_table(comparison: Comparison) -> list[str]:
+    if not (changes := wording.imaging_changes(comparison)):
+        return []
+    table = Table(*changes[0], title="The saved model, on a sample of tiles", box=box.SIMPLE)
+    for cells in changes[1:]:
+        table.add_row(*cells)
+    return [_text(table), ""]
 
 
 def _text(table: Table) -> str:

@@ -10,7 +10,7 @@ from texture_lightning.data.names import some_of
 from texture_lightning.data.splitting.groups import Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.predictions import headline_unit
-from texture_lightning.evaluation.scores import chance, permutation_p_value
+from texture_lightning.evaluation.scores import chance, headline_metric, permutation_p_value
 from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.formats import error_size, metric_name, number, with_interval
 
@@ -104,6 +104,18 @@ def notes(comparison: Comparison) -> list[str]:
         counts = "; ".join(f"{point} in {count}" for point, count in wins)
         chosen += [f"Of {len(run.choices)} folds, the grid of {name} chose {counts}."] * bool(wins)
     return [*comparison.notes, *chosen]
+
+
+def imaging_changes(comparison: Comparison) -> list[list[str]]:
+    """Return the saved model's score under each change of imaging, under a row of headings."""
+    if comparison.robustness is None:
+        return []
+    metric = headline_metric(comparison.task)
+    rows = [
+        [row["change"], number(row["value"], metric), number(row["drop"], metric) if place else ""]
+        for place, row in comparison.robustness.iterrows()
+    ]
+    return [["Change of imaging", metric_name(metric, comparison.task), "Falls by"], *rows]
 
 
 def gap_sentence(comparison: Comparison) -> str:

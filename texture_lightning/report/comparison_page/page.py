@@ -45,6 +45,7 @@ def write_comparison_page(comparison: Comparison, checkpoint: Path | None, path:
         chance_sentence=wording.chance_sentence(comparison.rows(comparison.saved), task, level),
         gap_sentence=wording.gap_sentence(comparison),
         by_level=methods.scores_by_level(comparison),
+        imaging_changes=wording.imaging_changes(comparison),
         details={name: method_details(comparison, name) for name in ordered},
         found=describe_tiles(comparison.images, task),
         settings=yaml.safe_dump(comparison.settings, sort_keys=False, allow_unicode=True),
