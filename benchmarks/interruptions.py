@@ -68,10 +68,10 @@ def trial(command: str, folder: Path, delay: float, while_writing: bool) -> tupl
     running = process.is_alive()
     process.kill()
     process.join()
-    for checkpoint in folder.rglob("*.ckpt"):
-        Checkpoint.load(checkpoint)
-    for table in folder.rglob("*.csv"):
-        pd.read_csv(table)
+    for pattern, read in (("*.ckpt", Checkpoint.load), ("*.csv", pd.read_csv)):
+        for path in folder.rglob(pattern):
+            if path.parent.suffix != ".partial":
+                read(path)
     return running, any(folder.rglob("*.partial"))
 
 
