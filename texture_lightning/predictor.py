@@ -18,6 +18,7 @@ from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, to_predictions
 from texture_lightning.hardware import Precision, choose_device, named_precision
+from texture_lightning.methods.mixtures import mixed_note
 from texture_lightning.methods.novelty import Finding
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.report.reference import limit_sentence
@@ -122,7 +123,8 @@ class Predictor:
         """Say how far the rows that `apply` gave can be trusted."""
         sizes = table["pixel_size"][table["error"] == ""]
         card = self.card
-        for note in (*card.skill_note(), *card.calibration_note(), *card.scale_notes(sizes)):
+        notes = *card.skill_note(), *card.calibration_note(), *card.scale_notes(sizes)
+        for note in (*notes, *mixed_note(table)):
             log.warning(note)
         if card.task.reference:
             log.warning(limit_sentence(self.method, card.calibrated_on))
@@ -130,6 +132,7 @@ class Predictor:
     def _tabulate(self, images: ImageSet, draw: Draw | None) -> pd.DataFrame:
         task, manifest = self.card.task, images.manifest
         outputs, findings = Outputs(np.empty((0, task.n_outputs))), []
+        tiles = outputs
         if len(manifest):
             features = self.method.embed(images, images.ids)
             tiles = self.method.outputs(features, images, images.ids)
@@ -141,6 +144,9 @@ class Predictor:
         flags = pd.array((novelty > 1) | self.card.off_scale(manifest["pixel_size"]), "boolean")
         said = to_predictions(outputs, task).assign(novelty=novelty, unfamiliar=flags)
         rows = pd.concat([manifest, images.failed], ignore_index=True)
-        table = rows[["path"]].join(said).join(rows[["error", "specimen", "pixel_size", "listed"]])
+        mixtures = pd.DataFrame(self.method.find_mixtures(tiles, images))
+        mixtures = mixtures.astype({"mixed": "boolean"} if "mixed" in mixtures else {})
+        parts = said, rows[["error"]], mixtures, rows[["specimen", "pixel_size", "listed"]]
+        table = pd.concat([rows[["path"]], *parts], axis=1)
         table["error"] = table["error"].str.replace("--data.", "--")  # as predict spells them
         return table.sort_values("listed", kind="stable")

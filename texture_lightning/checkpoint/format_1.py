@@ -80,6 +80,7 @@ def migrate_state(old: dict[str, Any], method: Any) -> dict[str, Any]:
         **method.head.state_dict(prefix="head."),  # it has no map for known pixel sizes
         **{f"encoder.{key}": value for key, value in encoder.items()},
         **{f"head.{key}": value for key, value in head.items() if not key.startswith("familiar")},
+        "cell_head._extra_state": {},
         "novelty._extra_state": {name: head[key] for name, key in _NOVELTY.items()},
     }
 

@@ -129,7 +129,18 @@ def encoder_extractor(encoder: Encoder, precision: str, cells: bool = False) -> 
     return Extractor("Network", [own, grid_key, *[last] * free], compute)
 
 
-def _cell_grid(backbone: Backbone, activation: Tensor, tile_shape: Sequence[int]) -> Tensor:
+def sliding_cells(encoder: Encoder, tiles: Sequence[np.ndarray], precision: str) -> np.ndarray:
+    """Return a frozen encoder's `CELLS`, with one around every position of its deepest maps."""
+
+    def run(batch: Tensor) -> Tensor:
+        return _cell_grid(encoder.backbone, encoder.prefix(batch)[-1], batch.shape[1:3], True).cpu()
+
+    return torch.cat(infer(encoder, run, tiles, precision)).numpy()
+
+
+def _cell_grid(
+    backbone: Backbone, activation: Tensor, tile_shape: Sequence[int], sliding: bool = False
+) -> Tensor:
     """Average a block's output over square cells; return (n, rows, columns, width) unit vectors."""
     maps, layout = backbone.as_map(activation), backbone.layout
     if layout.grid and not layout.resize:  # the rest is padding
@@ -139,7 +150,11 @@ def _cell_grid(backbone: Backbone, activation: Tensor, tile_shape: Sequence[int]
         )
         maps = maps[..., :rows, :columns]
     maps = maps[:, :: math.ceil(maps.shape[1] / _CELL_WIDTH)].float()
-    grid = F.adaptive_avg_pool2d(maps, min(_CELLS_A_SIDE, *maps.shape[2:]))
+    if sliding:
+        reach = min(maps.shape[2:]) // (2 * _CELLS_A_SIDE)
+        grid = F.avg_pool2d(maps, 2 * reach + 1, 1, reach, count_include_pad=False)
+    else:
+        grid = F.adaptive_avg_pool2d(maps, min(_CELLS_A_SIDE, *maps.shape[2:]))
     return F.normalize(grid).permute(0, 2, 3, 1).half()
 
 

@@ -14,6 +14,7 @@ from texture_lightning.data.splitting.splits import Part
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.methods.cells import micrograph_cells, thinned
+from texture_lightning.methods.mixtures import is_mixed, tile_shares
 from texture_lightning.methods.novelty import FALSE_ALARMS, Finding, Novelty, known_sample
 
 
@@ -99,6 +100,14 @@ class Method(nn.Module):
         if "axes" in self.novelty.values:
             return self.novelty.find_as_format_1(average_tiles(features, tiles))
         return self.novelty.find(micrograph_cells(self.cells(features, images, ids), images, ids))
+
+    def find_mixtures(self, outputs: Outputs, images: ImageSet) -> dict[str, np.ndarray]:
+        """Return each micrograph's `mixed` flag, by column, given the `outputs` of all tiles."""
+        if self.task.n_outputs < 2 or self.task.per_pixel:
+            return {}
+        if not len(images.manifest):
+            return {"mixed": np.empty(0, bool)}
+        return {"mixed": is_mixed(tile_shares(images, images.table, outputs.values[:, None, None]))}
 
     def cache_key(self) -> Any:
         """Return all that decides what `fit` learns, beside the data."""

@@ -1,5 +1,6 @@
 """A backbone, its pooling and a linear head."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import best_precision, inference_precision
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.head import Head, assign, class_weights
+from texture_lightning.methods.mixtures import CellHead, is_mixed, tile_shares
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.methods.views import ViewSource
 from texture_lightning.networks.acceleration import accelerate
@@ -42,6 +44,7 @@ class NetworkMethod(Method):
             Head(encoder.pooling.width, task),
             settings,
         )
+        self.cell_head = CellHead()
         # Random weights have no statistics worth keeping, nor features worth solving a head on.
         from_scratch = settings.weights == "random" and encoder.learns
         encoder.fixed_statistics = settings.solve_head and not from_scratch
@@ -89,6 +92,8 @@ class NetworkMethod(Method):
         )
         if deploy and self.closed_form:
             self.fit_novelty(data)
+            if self.task.n_outputs > 1:
+                self.cell_head.fit(data, partial(self.cells, None, data.images))
         return level
 
     def calibrate(self, features: np.ndarray, data: LabelledImages, ids: np.ndarray) -> Level:
@@ -105,6 +110,16 @@ class NetworkMethod(Method):
         if not self.closed_form:
             return super().cells(features, images, ids)
         return extract(images, self._extractor().by_product(CELLS), ids)
+
+    def find_mixtures(self, outputs: Outputs, images: ImageSet) -> dict[str, np.ndarray]:
+        if not self.cell_head.values:
+            return super().find_mixtures(outputs, images)
+        shares = np.empty((0, self.task.n_outputs))
+        if len(images.manifest):
+            scores = self.cell_head.scores(self.cells(None, images, images.ids))
+            shares = tile_shares(images, images.table, scores)
+        columns = dict(zip(self.task.columns("share"), shares.T, strict=True))
+        return {"mixed": is_mixed(shares, self.cell_head.values["usual"]), **columns}
 
     @torch.no_grad()
     def raw(self, features: np.ndarray, tiles: pd.DataFrame) -> Tensor:

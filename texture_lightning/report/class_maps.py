@@ -35,7 +35,7 @@ def label_png(classes: np.ndarray, valid: np.ndarray, task: Task) -> bytes:
     taken = {int(value) for value, _ in task.legend} if numbered else set(values)
     blank = next(value for value in (0, *range(255, 0, -1), 2**16 - 1) if value not in taken)
     kind = np.uint8 if max(blank, *values) < 256 else np.uint16
-    labels = np.array(values, kind)[classes]
+    labels = cv2.LUT(classes, np.resize(np.array(values, kind), 256))
     labels[~valid] = blank
     image = Image.fromarray(labels)
     if kind is np.uint8:

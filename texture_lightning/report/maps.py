@@ -8,31 +8,32 @@ from matplotlib.patches import Patch
 
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.task import Task
+from texture_lightning.methods.mixtures import OUTSIDE, area_shares
 from texture_lightning.report.class_maps import class_colours, mask_and_map
-from texture_lightning.report.figures import colours, label
+from texture_lightning.report.figures import label
 
 _MAX_SIDE = 1000
 Corners = np.ndarray  # (tiles, 2): top and left
 
 
-def tile_map(
+def value_map(
     image: np.ndarray, corners: Corners, side: int, values: np.ndarray, task: Task
 ) -> Figure:
-    """Tint each tile by its class, with each class's area share, or by its value."""
+    """Tint each tile by the number that is predicted for it."""
     grid = _mosaic(values[:, None, None], corners, side, image.shape)
-    extent, tiled = (0, image.shape[1], image.shape[0], 0), ~np.isnan(grid[..., 0])
-    if task.numeric:
-        figure, axes = _micrograph(image, "Value of each tile")
-        figure.colorbar(axes.imshow(task.decode(grid[..., 0]), extent=extent, alpha=0.45))
-        return figure
-    figure, axes = _micrograph(image, "Class of each tile, and share of the tiled area")
-    labels, palette = grid.argmax(axis=2), colours(task.n_outputs)
-    axes.imshow(np.dstack([palette[labels, :3], 0.35 * tiled]), extent=extent)
-    shares = np.bincount(labels[tiled], minlength=task.n_outputs) / tiled.sum()
-    keys = [
-        Patch(color=colour, label=f"{share:.0%} {label(name)}")
-        for name, share, colour in zip(task.class_names, shares, palette, strict=True)
-    ]
+    figure, axes = _micrograph(image, "Value of each tile")
+    extent = 0, image.shape[1], image.shape[0], 0
+    figure.colorbar(axes.imshow(task.decode(grid[..., 0]), extent=extent, alpha=0.45))
+    return figure
+
+
+def share_map(image: np.ndarray, classes: np.ndarray, task: Task) -> Figure:
+    """Tint an image by its `class_map`, with each class's share of the area."""
+    figure, axes = _micrograph(image, "Classes, and their shares of the area")
+    tint = np.dstack([class_colours(task)[classes] / 255, 0.35 * (classes != OUTSIDE)])
+    axes.imshow(tint, extent=(0, image.shape[1], image.shape[0], 0))
+    shares = zip(task.class_names, area_shares(classes, task.n_outputs), strict=True)
+    keys = _keys([f"{share:.0%} {label(name)}" for name, share in shares], task)
     axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 

@@ -5,16 +5,22 @@ import torch
 
 from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.tiling import place_tiles
+from texture_lightning.descriptors.network import sliding_cells
+from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import autocast
+from texture_lightning.methods.mixtures import class_map
 from texture_lightning.methods.network import NetworkMethod
 from texture_lightning.methods.novelty import Finding
 from texture_lightning.networks.evidence import evidence
 from texture_lightning.networks.inference import batches
 from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
-from texture_lightning.report.maps import evidence_map, tile_map
+from texture_lightning.report.maps import evidence_map, share_map, value_map
 from texture_lightning.workflows.thumbnails import draw_novelty, picture_name
+
+_TILES_AT_ONCE = 128
 
 
 def draw_pictures(
@@ -30,7 +36,14 @@ def draw_pictures(
     means, side = average_tiles(outputs.values, images.table), images.preparation.tile_size or 0
     for micrograph, tiles in images.table.groupby("micrograph"):
         place = images.image(micrograph), tiles[["top", "left"]].to_numpy(), side
-        figures = {"map": tile_map(*place, outputs.values[tiles.index], task)}
+        values, valid = outputs.values[tiles.index], images.valid(micrograph)
+        if task.numeric:
+            figures = {"map": value_map(*place, values, task)}
+        elif isinstance(method, NetworkMethod) and method.cell_head.values:
+            figures = {"map": share_map(place[0], sliding_map(method, images, micrograph), task)}
+        else:
+            classes = class_map(values[:, None, None], *place[1:], valid)
+            figures = {"map": share_map(place[0], classes, task)}
         if isinstance(method, NetworkMethod):
             winner = int(means[micrograph].argmax())
             claim = "a higher value" if task.numeric else task.class_names[winner]
@@ -38,6 +51,19 @@ def draw_pictures(
             figures["evidence"] = evidence_map(*place, maps, claim)
         for kind, figure in figures.items():
             drawn[picture_name(tiles["path"].iloc[0], f"{kind}.png")] = png(figure)
+
+
+def sliding_map(method: NetworkMethod, images: ImageSet, micrograph: int) -> np.ndarray:
+    """Return a `class_map` of the whole valid area, scored at every step of the backbone's maps."""
+    image, valid = images.image(micrograph), images.valid(micrograph)
+    side = images.preparation.tile_size or 0
+    corners, scores = place_tiles(valid.shape, side, "cover", valid), []
+    for span in spans(len(corners), _TILES_AT_ONCE):
+        tiles = [images.preparation.tile(image, *corner) for corner in corners[span]]
+        scores.append(
+            method.cell_head.scores(sliding_cells(method.encoder, tiles, method.precision))
+        )
+    return class_map(np.concatenate(scores), np.array(corners), side, valid)
 
 
 def _evidence(

@@ -33,6 +33,7 @@ from texture_lightning.evaluation.decisions import (
 from texture_lightning.evaluation.specimens import specimen_table
 from texture_lightning.evaluation.wrong_accepts import try_criterion
 from texture_lightning.hardware import Precision
+from texture_lightning.methods.mixtures import mixed_note
 from texture_lightning.outputs import Output
 from texture_lightning.predictor import Predictor
 from texture_lightning.ranks import divide, gather, is_first
@@ -165,7 +166,7 @@ def _judge(table: pd.DataFrame, predictor: Predictor, criterion: Criterion | Non
             level = card.score["held_out"]
             trials = try_criterion(card.held_out_rows, level, criterion, margin, skilled)
     sizes = table["pixel_size"][table["error"] == ""]
-    notes = [*card.calibration_note(), *card.scale_notes(sizes)]
+    notes = [*card.calibration_note(), *card.scale_notes(sizes), *mixed_note(table)]
     if card.task.reference:
         known_error = [limit_sentence(predictor.method, card.calibrated_on)]
     elif card.score:

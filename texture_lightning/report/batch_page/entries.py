@@ -69,6 +69,7 @@ def _entry(row: dict[str, Any], task: Task) -> dict[str, str]:
         doubt = f"novelty {said:.2f} (the limit is 1)"
     elif not task.numeric:
         verdict, doubt = said, f"{probability(row[f'p_{said}'])} likely"
+        doubt += ", but mixed" * (row.get("mixed") is True)
     else:
         verdict, doubt = quantity(said, task), "no interval"
         if pd.notna(row["low"]):
