@@ -138,9 +138,9 @@ def test_a_faulty_mask_gets_one_message(root, name, content, message):
 
 def test_a_table_needs_no_target_and_may_pass_over_masks(tmp_path):
     root = write_masked(tmp_path, specimens=3, images=1)
-    (root / "list.csv").write_text("path,specimen\ns0_0.png,a\ns1_0.png,b\n")
+    (root / "list.csv").write_text("path,specimen\ns1_0.png,a\n")
     images, _ = Folder(table=root / "list.csv", masks=root / "masks").tiles()
-    assert list(images.manifest["specimen"]) == ["a", "b"]
+    assert list(images.manifest["specimen"]) == ["a"]
 
 
 def test_folders_are_specimens_and_images_without_a_mask_are_passed_over(tmp_path):

@@ -30,7 +30,8 @@ def test_test_predict_python_and_onnx_agree(exact, folder, tmp_path):
     tested = tested.query("method == 'network' and tile.isna()").set_index("path")[CLASSES]
     assert run("predict", "--ckpt_path", exact, "--images", folder, "--out", tmp_path) == 0
     predicted = table(tmp_path, "predictions")
-    assert list(predicted) == ["path", "prediction", *CLASSES, "novelty", "unfamiliar", "error"]
+    flags = "novelty", "unfamiliar", "error", "mixed", "share_class0", "share_class1"
+    assert list(predicted) == ["path", "prediction", *CLASSES, *flags]
     np.testing.assert_allclose(
         predicted.set_index("path").loc[tested.index, CLASSES], tested, atol=1e-4
     )

@@ -1,13 +1,13 @@
 """What a model predicts, from what, and how far it can be trusted."""
 
 from dataclasses import asdict, dataclass, field, fields
-from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from texture_lightning.data.labelled import LabelledImages
+from texture_lightning.data.manifest import root_of
 from texture_lightning.data.names import counted
 from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.preparation import Preparation
@@ -67,7 +67,7 @@ class ModelCard:
         masks = zip(manifest["path"], manifest.get("exclude", ()), strict=False)
         exclusions = {path: mask for path, mask in masks if isinstance(mask, str) and mask}
         labels = [mask.path for mask in manifest[LABELS]] if data.task.per_pixel else []
-        origin = _root(manifest), source, exclusions, labels
+        origin = root_of(manifest), source, exclusions, labels
         return cls(data.task, images.preparation, record, span, *origin)
 
     @classmethod
@@ -133,10 +133,3 @@ class ModelCard:
             f"The model's {what} aren't calibrated for new specimens: they rest on held-out "
             f"{self.calibrated_on}s."
         ]
-
-
-def _root(manifest: pd.DataFrame) -> str:
-    for file, path in zip(manifest["file"], map(PurePosixPath, manifest["path"]), strict=True):
-        if file and not Path(path).is_absolute():
-            return str(Path(file).parents[len(path.parts) - 1])
-    return ""

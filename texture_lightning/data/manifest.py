@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,14 @@ def class_names(manifest: pd.DataFrame) -> list[str]:
     if pd.api.types.is_numeric_dtype(manifest["target"]):
         return []
     return sorted(set(manifest["target"]) - {""}, key=natural_key)
+
+
+def root_of(manifest: pd.DataFrame) -> str:
+    """Return the folder that the paths start from, or nothing if all are absolute."""
+    for file, path in zip(manifest["file"], map(PurePosixPath, manifest["path"]), strict=True):
+        if file and not Path(path).is_absolute():
+            return str(Path(file).parents[len(path.parts) - 1])
+    return ""
 
 
 def absolute(path: Path | str) -> Path:

@@ -62,7 +62,7 @@ def is_mixed(shares: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
     largest = shares.argmax(axis=1)
     over = shares > (MIN_SHARE if usual is None else usual[largest].clip(MIN_SHARE))
     over[np.arange(len(shares)), largest] = False
-    return over.any(axis=1)
+    return np.asarray(over.any(axis=1))
 
 
 def mixed_note(table: pd.DataFrame) -> list[str]:
@@ -129,9 +129,9 @@ def _sample(data: LabelledImages) -> pd.DataFrame:
 
 def _discriminants(cells: np.ndarray, labels: np.ndarray, n_classes: int) -> dict[str, np.ndarray]:
     """Return the weights of shrunken linear discriminants, in which all classes are as likely."""
-    rows = cells.reshape(len(cells), -1, cells.shape[3]).astype(np.float32)
-    means = np.array([rows[labels == own].mean(axis=(0, 1)) for own in range(n_classes)])
-    centre, rows = means.mean(axis=0), rows.reshape(-1, rows.shape[2])
+    tiles = cells.astype(np.float32)
+    means = np.array([tiles[labels == own].mean(axis=(0, 1, 2)) for own in range(n_classes)])
+    centre, rows = means.mean(axis=0), tiles.reshape(-1, tiles.shape[3])
     rows -= rows.mean(axis=0)
     covariance = (rows.T @ rows / len(rows)).astype(float)
     penalty = np.diag(_SHRINKAGE * covariance.diagonal() + 1e-8)

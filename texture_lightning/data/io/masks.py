@@ -1,6 +1,5 @@
 """Masks that users draw: matching them to micrographs by name, and reading their raw values."""
 
-import os
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +10,7 @@ from PIL import Image, ImageOps
 
 from texture_lightning.console import log
 from texture_lightning.data.datasets.folder import IMAGE_SUFFIXES, walk_files
-from texture_lightning.data.manifest import absolute
+from texture_lightning.data.manifest import absolute, root_of
 from texture_lightning.data.names import some_of
 from texture_lightning.errors import InputError
 
@@ -58,8 +57,7 @@ def with_masks(
             f"{held}. {_NAMING}"
         )
     if unused and complete:
-        root = os.path.commonpath([Path(file).parent for file in listing["file"]])
-        _refuse_orphans(unused, folder, Path(root))
+        _refuse_orphans(unused, folder, Path(root_of(listing) or next(iter(matches)).parent))
     if unused:
         log.warning(f"Passing over masks in {folder} that match no micrograph: {some_of(unused)}.")
     found = [str(matches.get(Path(file), "")) for file in listing["file"]]
