@@ -34,7 +34,10 @@ def run(data):
 
 
 def shares(results):
-    return {(row["metric"], row["class"]): row["value"] for _, row in results.fillna("").iterrows()}
+    return {
+        (row["metric"], row["class"]): row["value"]
+        for _, row in results.astype(object).fillna("").iterrows()
+    }
 
 
 def test_one_class_is_scored_by_false_alarms_on_held_out_specimens(run):

@@ -1,6 +1,7 @@
 """The one disk cache: arrays under content keys, written atomically, within a size limit."""
 
 import hashlib
+import json
 import os
 import zlib
 from collections.abc import Callable
@@ -67,7 +68,7 @@ class Cache:
     def put(self, key: str, array: np.ndarray) -> None:
         """Store `array`, dropping the least recently used files if room is short."""
         if array.nbytes > self._room:
-            self._room = self._make_room(array.nbytes)
+            self._room = self._reserve(array.nbytes)
         self._room -= array.nbytes
         try:
             with atomic_path(self._path(key)) as scratch, scratch.open("w+b") as file:
@@ -91,6 +92,19 @@ class Cache:
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.{_REVISION}.npy"
+
+    def _reserve(self, needed: int) -> float:
+        """Take a share of the room that some run last made: measuring a full folder is slow."""
+        note, share = self.folder.with_name("room.json"), max(needed, self.limit / 1000)
+        try:
+            limit, room = json.loads(note.read_bytes())
+        except (OSError, ValueError):
+            limit, room = None, 0
+        if limit != self.limit or room < share:
+            room = self._make_room(needed)
+        with suppress(OSError), atomic_path(note) as scratch:  # `put` reports a full disk
+            scratch.write_text(json.dumps([self.limit, room - share]))
+        return share
 
     def _make_room(self, needed: int) -> float:
         """Return how many bytes may be written before the folder is measured again."""

@@ -63,8 +63,13 @@ def find_images(path: Path | str) -> list[Path]:
     return images
 
 
-def walk_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def walk_files(folder: Path) -> Iterator[Path]:
     """Yield the user's visible files below `folder`, following links but not in a circle."""
+    return (Path(entry.path) for entry in walk_entries(folder))
+
+
+def walk_entries(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[os.DirEntry]:
+    """Do the work of `walk_files`, without the cost of a `Path` for each file."""
     real = folder.resolve()
     if real in ancestors:
         return
@@ -75,19 +80,20 @@ def walk_files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterat
         )
     try:
         with os.scandir(folder) as scan:
-            entries = [(entry.name, entry.is_dir()) for entry in scan]
+            entries = [(entry, entry.is_dir()) for entry in scan]
     except OSError as error:
         raise InputError(
             f"Can't list {folder}: {error.strerror}. Make it readable, or move it away."
         ) from error
     own_results = written_files(folder)
-    for name, is_folder in entries:
+    for entry, is_folder in entries:
+        name = entry.name
         if name.startswith(_UNSEEN_STARTS) or name in _SYSTEM_NAMES or name in own_results:
             continue
         if is_folder:
-            yield from walk_files(folder / name, ancestors | {real})
+            yield from walk_entries(folder / name, ancestors | {real})
         else:
-            yield folder / name
+            yield entry
 
 
 def existing_root(root: Path | str) -> Path:

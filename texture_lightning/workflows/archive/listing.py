@@ -13,7 +13,7 @@ import pandas as pd
 
 from texture_lightning.console import log
 from texture_lightning.data.cache import content_key
-from texture_lightning.data.datasets.folder import IMAGE_SUFFIXES, list_folder, walk_files
+from texture_lightning.data.datasets.folder import IMAGE_SUFFIXES, list_folder, walk_entries
 from texture_lightning.data.manifest import MissingFiles, absolute
 from texture_lightning.data.sources import is_table, list_images
 from texture_lightning.data.tables.manifest import list_table
@@ -61,11 +61,11 @@ class Contents:
             return None
         folders = [absolute(self.root or path.parent) if is_table(path) else path for path in paths]
         files = [
-            name
+            entry.path
             for folder in (*folders, *([absolute(self.exclude)] if self.exclude else []))
             if folder.is_dir()
-            for name in map(str, walk_files(folder))
-            if name.lower().endswith(_WATCHED)
+            for entry in walk_entries(folder)
+            if entry.name.lower().endswith(_WATCHED)
         ]
         # With several sources, the paths that are shown start from the working folder.
         return content_key(
