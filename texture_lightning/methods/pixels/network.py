@@ -49,7 +49,7 @@ class FrozenPixelNetwork(PixelMethod):
 
     def __init__(self, network: PixelNetwork, task: Task, settings: ModelSettings) -> None:
         super().__init__(task)
-        self.network, self.settings = network, settings
+        self.network, self.settings, self._key = network, settings, ""
         network.encoders[0].fixed_statistics = True
         network.head.requires_grad_(not self.closed_form)
         self.unused.requires_grad_(self.closed_form)
@@ -59,6 +59,7 @@ class FrozenPixelNetwork(PixelMethod):
         in_integers = self.settings.quantize and self.closed_form
         fastest = inference_precision if in_integers else best_precision
         self.to(device).precision = precision or fastest(device)
+        self._key = ""
 
     def forward(self, windows: Tensor, pixel_sizes: Tensor | None = None) -> Tensor:
         return self.network(windows)
@@ -92,8 +93,11 @@ class FrozenPixelNetwork(PixelMethod):
         return self._backbones_key(), self.settings
 
     def _backbones_key(self) -> str:
-        keys = [encoder_key(encoder, self.precision) for encoder in self.network.encoders]
-        return content_key(self.network.window, keys)
+        # Hashing the weights takes a fifth as long as mapping a micrograph.
+        if not (self._key and self.closed_form):
+            keys = [encoder_key(encoder, self.precision) for encoder in self.network.encoders]
+            self._key = content_key(self.network.window, keys)
+        return self._key
 
     def _measure_errors(self, samples: PixelSamples, data: LabelledImages) -> Level | None:
         """Train the head without each of a few folds, and note how far their fractions are off."""
