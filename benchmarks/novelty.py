@@ -92,10 +92,11 @@ def reference(data: Path, scratch: Path, seeds: int, rate: float) -> None:
     row("Patch found and located", f"{pd.concat(patches).mean():.0%}", "", "")
 
 
-def classifier(data: Path, scratch: Path, seeds: int) -> None:
+def classifier(data: Path, scratch: Path, seeds: int, rate: float) -> None:
     steel, held, titanium = steel_table(data, scratch), [], []
     for seed in range(seeds):
-        predictor, unseen = fitted(scratch, seed, {"degraded_views": False})  # they play no part
+        model = {"false_alarms": rate, "degraded_views": False}  # views play no part in novelty
+        predictor, unseen = fitted(scratch, seed, model)
         held.append(flagged(predictor, steel[steel["specimen"].isin(unseen)]))
         titanium.append(predictor.predict(data / "ti6al4v"))
     heading("Microconstituent model", "Unfamiliar", "Novelty over 1")
@@ -173,7 +174,7 @@ def main() -> None:
         if "reference" in given.only:
             reference(data, scratch, 10, given.false_alarms)
         if "classifier" in given.only:
-            classifier(data, scratch, 3)
+            classifier(data, scratch, 3, given.false_alarms)
         if "magnification" in given.only:
             magnification(data, scratch, 3)
         if "explore" in given.only:
