@@ -97,8 +97,9 @@ def explore(
             raise InputError(f"--{name} is {value}. {remedy}.")
     sources, settings = as_sources(images), ModelSettings(backbone, weights)
     tables = [source for source in sources if is_table(source)]
-    check_table_options(TableOptions(**table_options), tables)
-    contents = Contents(sources, root, exclude, layout, table_options)
+    table = TableOptions(**table_options)
+    check_table_options(table, tables)
+    contents = Contents(sources, root, exclude, layout, vars(table))
     output = Output(out, _FILES, inputs=tables)  # type: ignore[arg-type]
     asked = None if like is None else list_images(like, as_given=True)
     wanted = Preparation(ReadOptions(data_bar), colour=True, marks=marks)
