@@ -4,6 +4,7 @@ import socket
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -55,6 +56,15 @@ def test_a_run_of_format_1_resumes_as_it_would_have(folder, tmp_path):
     predicted = Predictor(done.folder / "last.ckpt", "cpu").predict(folder)
     expected = np.loadtxt(FORMAT_1.with_name("format_1_last.txt"))
     np.testing.assert_allclose(predicted["p_class1"], expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["network", "descriptor", "reference", "pixels"])
+def test_format_2_predicts_as_when_it_was_written(kind, tmp_path):
+    stored = FORMAT_1.with_name("format_2") / f"{kind}.ckpt"
+    new = write_folder(tmp_path / "new", images=1, seed=9)
+    predicted = tl.predict(stored, new, tmp_path / "out", pixel_size=0.5, precision="32-true")
+    expected = pd.read_csv(stored.with_suffix(".csv"))
+    np.testing.assert_allclose(predicted[expected.columns], expected, rtol=2e-3, atol=2e-3)
 
 
 def test_a_newer_format_is_refused_by_name(edited, capsys):
