@@ -66,6 +66,7 @@ class Predictor:
         self.method = checkpoint.method(ModelSettings(**settings["model"]))
         self.method.requires_grad_(False).eval()
         self.method.run_in(precision or ("32-true" if exact else None), self.device)
+        self._introduced = False
 
     def predict(
         self, images: Images, pixel_size: float | None = None, exclude: Masks = None
@@ -120,14 +121,17 @@ class Predictor:
         return pd.concat(tables)
 
     def log_notes(self, table: pd.DataFrame) -> None:
-        """Say how far the rows that `apply` gave can be trusted."""
+        """Say how far the rows that `apply` gave can be trusted, and the model itself only once."""
         sizes = table["pixel_size"][table["error"] == ""]
         card = self.card
-        notes = *card.skill_note(), *card.calibration_note(), *card.scale_notes(sizes)
-        for note in (*notes, *mixed_note(table)):
+        if not self._introduced:
+            self._introduced = True
+            for note in (*card.skill_note(), *card.calibration_note()):
+                log.warning(note)
+            if card.task.reference:
+                log.warning(limit_sentence(self.method, card.calibrated_on))
+        for note in (*card.scale_notes(sizes), *mixed_note(table)):
             log.warning(note)
-        if card.task.reference:
-            log.warning(limit_sentence(self.method, card.calibrated_on))
 
     def _tabulate(self, images: ImageSet, draw: Draw | None) -> pd.DataFrame:
         task, manifest = self.card.task, images.manifest

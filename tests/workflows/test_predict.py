@@ -235,6 +235,13 @@ def test_a_fit_says_what_its_validation_held_out(exact, folder, tmp_path):
     assert f"held-out {validated['held_out'].iloc[0]}" in page_of(tmp_path)
 
 
+def test_a_predictor_in_a_loop_gives_its_score_once(final, folder, caplog):
+    predictor = Predictor(final)
+    for file in sorted(folder.rglob("*.png"))[:2]:
+        predictor.predict(file)
+    assert caplog.text.count("it never saw") == 1
+
+
 def test_an_untested_checkpoint_of_format_1_decides_nothing(folder, tmp_path):
     old = Path(__file__).parents[1] / "fixtures" / "format_1.ckpt"
     rows = tl.predict(old, folder, tmp_path, accept=Predictor(old).card.task.class_names[0])
