@@ -13,6 +13,7 @@ from texture_lightning.data.cache import content_key
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import to_grey
 from texture_lightning.descriptors.base import Descriptor
+from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
 from texture_lightning.ranks import divide
 
@@ -123,7 +124,11 @@ def _features(
 def _compute(
     images: ImageSet, extractor: Extractor, waiting: dict[int, list[np.ndarray]]
 ) -> Iterator[tuple[int, np.ndarray]]:
-    arrays = extractor.compute([tile for tiles in waiting.values() for tile in tiles])
+    every = [tile for tiles in waiting.values() for tile in tiles]
+    # A mosaic goes in parts, as thousands of small outputs held at once would fragment the heap.
+    at_once = max(1, 2 * _BATCH_PIXELS // every[0].size)
+    parts = [extractor.compute(every[span]) for span in spans(len(every), at_once)]
+    arrays = [np.concatenate(own) for own in zip(*parts, strict=True)]
     start = 0
     for micrograph, tiles in waiting.items():
         own = slice(start, start := start + len(tiles))
