@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 import texture_lightning as tl
-from tests.generated import texture
+from tests.commands import SMALL
+from tests.generated import texture, write_folder
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.manifest import array_manifest
 from texture_lightning.methods.mixtures import OUTSIDE, area_shares, class_map, is_mixed
@@ -47,6 +48,23 @@ def test_predict_says_what_is_mixed_in_one_pass(predictor, monkeypatch, caplog, 
     np.testing.assert_allclose(table["share_class1"][:3], [0, 0.3, 1], atol=0.05)
     assert "both.png" in next(line for line in caplog.messages if line.startswith("Mixed"))
     assert sum(seen) == 3 * len(predictor.preparation.corners(*SIZE))
+
+
+def test_ordered_classes_are_never_called_mixed(folder, tmp_path):
+    data = {"root": folder, "tile_size": 64, "find_overlaps": False, "ordered": "class0,class1"}
+    run = tl.fit(data, SMALL, {"default_root_dir": tmp_path, "logger": False}, {"methods": []})
+    assert tl.Predictor(run.checkpoint).predict(composite(0.5)).columns[-1] == "error"
+
+
+def test_classes_that_cells_do_not_show_get_no_shares(tmp_path):
+    root = write_folder(tmp_path / "data", classes=1, specimens=16)
+    for number, specimen in enumerate(sorted(root.glob("*/*"))):
+        (root / f"lot{number % 4}").mkdir(exist_ok=True)
+        specimen.rename(root / f"lot{number % 4}" / specimen.name)
+    (root / "class0").rmdir()
+    data = {"root": root, "tile_size": 64, "find_overlaps": False}
+    run = tl.fit(data, SMALL, {"default_root_dir": tmp_path, "logger": False}, {"methods": []})
+    assert tl.Predictor(run.checkpoint).predict(composite(0)).columns[-1] == "mixed"
 
 
 def test_a_map_counts_only_the_specimen_under_the_tiles():

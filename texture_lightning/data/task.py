@@ -94,6 +94,11 @@ class Task:
         return len(self.class_names) == 1
 
     @property
+    def may_mix(self) -> bool:
+        """Whether one image's area may hold several classes. Ordered ones are stages of a whole."""
+        return self.n_outputs > 1 and not (self.ordered or self.per_pixel)
+
+    @property
     def n_outputs(self) -> int:
         return len(self.class_names) or 1
 

@@ -103,7 +103,7 @@ class Method(nn.Module):
 
     def find_mixtures(self, outputs: Outputs, images: ImageSet) -> dict[str, np.ndarray]:
         """Return each micrograph's `mixed` flag, by column, given the `outputs` of all tiles."""
-        if self.task.n_outputs < 2 or self.task.per_pixel:
+        if not self.task.may_mix:
             return {}
         if not len(images.manifest):
             return {"mixed": np.empty(0, bool)}

@@ -20,6 +20,7 @@ from texture_lightning.methods.arrays import Arrays
 OUTSIDE = -1
 MIN_SHARE = 0.1  # of a second class, in a micrograph that is called mixed
 _USUAL = 0.9  # the quantile, over held-out micrographs, that a second class must also exceed
+_MIN_RIGHT = 2 / 3  # of held-out micrographs; below it, cells don't show the class
 _SHRINKAGE = 10  # strong, since many a cell shows something else than its image's label
 _MAX_TILES, _FOLDS = 1200, 3
 _MAP_PIXELS_A_TILE, _SMOOTHING = 24, 3
@@ -29,7 +30,10 @@ class CellHead(Arrays):
     """Linear discriminants of cells, and how much of other classes each class's images hold."""
 
     def fit(self, data: LabelledImages, cells_of: Callable[[np.ndarray], np.ndarray]) -> None:
-        """Learn from training tiles. `cells_of` turns ids into (tiles, n, n, width) cells."""
+        """Learn from training tiles. `cells_of` turns ids into (tiles, n, n, width) cells.
+
+        It stays empty if the cells of held-out micrographs too often point to another class.
+        """
         tiles, n_classes = _sample(data), data.task.n_outputs
         cells, labels = cells_of(tiles.index.to_numpy()), data.targets[tiles.index]
         level = "micrograph" if data.split.test_level == "tile" else data.split.test_level
@@ -41,10 +45,14 @@ class CellHead(Arrays):
             self.values = _discriminants(cells[known], labels[known], n_classes)
             scores[held] = self.scores(cells[held])
         shares = tile_shares(data.images, tiles, scores)
-        owners = labels[~tiles["micrograph"].duplicated()]
+        first = ~tiles["micrograph"].duplicated()
+        owners, unseen = labels[first], folds[first] != ALWAYS_TRAINING
         usual = np.ones((n_classes, n_classes))
         # An image that is taken for another class says nothing of how pure its own class is.
         right = shares.argmax(axis=1) == owners
+        if unseen.any() and right[unseen].mean() < _MIN_RIGHT:
+            self.values = {}
+            return
         for own in np.unique(owners[right]):
             usual[own] = np.quantile(shares[right & (owners == own)], _USUAL, axis=0)
         self.values = _discriminants(cells, labels, n_classes) | {"usual": usual}

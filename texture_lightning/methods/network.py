@@ -92,7 +92,7 @@ class NetworkMethod(Method):
         )
         if deploy and self.closed_form:
             self.fit_novelty(data)
-            if self.task.n_outputs > 1:
+            if self.task.may_mix:
                 self.cell_head.fit(data, partial(self.cells, None, data.images))
         return level
 
