@@ -1,11 +1,12 @@
 """No command moves or replaces a user's file, or loses an earlier result."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from tests.commands import refusal, run, table
+from texture_lightning import outputs
 from texture_lightning.data.datasets.folder import walk_files
 from texture_lightning.errors import InputError
 from texture_lightning.outputs import Output
@@ -31,6 +32,21 @@ def test_runs_at_the_same_time_each_keep_a_whole_result(tmp_path):
     ]
     assert sorted(results) == [digit * 3 for digit in "123456"]
     assert not list(walk_files(tmp_path))
+
+
+def test_a_run_that_starts_while_another_places_its_files_waits(tmp_path, monkeypatch):
+    write(tmp_path, "first")
+    record, starts = outputs._record, []
+
+    def record_and_start_another(digests):
+        record(digests)
+        starts.append(pool.submit(Output, tmp_path, ["a.csv"]))
+        assert not wait(starts, 0.1).done or not (tmp_path / "a.csv").exists()
+
+    monkeypatch.setattr(outputs, "_record", record_and_start_another)
+    with ThreadPoolExecutor() as pool:
+        write(tmp_path, "second")
+    assert [start.result().names for start in starts] == [["a.csv"]] * 2
 
 
 def test_a_result_that_the_user_edited_is_left_alone(tmp_path):

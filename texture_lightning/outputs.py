@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
+from os.path import lexists
 from pathlib import Path
 
 from filelock import FileLock
@@ -63,8 +64,11 @@ class Output:
         for path in {Path(path).resolve() for path in inputs if path}:
             if path.parent == self.folder.resolve() and path.name in self.names:
                 raise InputError(f"{path} is an input, and results go there. Choose another --out.")
-        self._adopt_old_results()
-        self._refuse_strangers(self.folder / name for name in self.names)
+        places = [self.folder / name for name in self.names]
+        if any(map(lexists, places)):
+            with self._lock():  # another run may be halfway through moving them
+                self._adopt_old_results()
+                self._refuse_strangers(places)
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -76,7 +80,7 @@ class Output:
         with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", self.folder) as name:
             yield (scratch := Path(name))
             new = [file for file in scratch.rglob("*") if file.is_file()]
-            with FileLock(self.folder / ".texture_lightning.lock"):
+            with self._lock():
                 try:
                     self._refuse_strangers(self.folder / file.relative_to(scratch) for file in new)
                 except InputError as error:
@@ -85,12 +89,15 @@ class Output:
                 _move(self._earlier(), self.folder, self._unused("earlier"))
                 _move(new, scratch, self.folder)
 
+    def _lock(self) -> FileLock:
+        return FileLock(self.folder / ".texture_lightning.lock")
+
     def _earlier(self) -> list[Path]:
         files = [self.folder / name for name in self.names]
         return _own(files + [f for name in self.folders for f in (self.folder / name).rglob("*")])
 
     def _refuse_strangers(self, paths: Iterable[Path]) -> None:
-        taken = [path for path in paths if path.exists() or path.is_symlink()]
+        taken = [path for path in paths if lexists(path)]
         if strangers := sorted(set(taken) - set(_own(taken))):
             raise InputError(
                 f"{strangers[0]} is in the way, and isn't as this program wrote it, so it is left "
