@@ -121,3 +121,12 @@ def test_a_data_set_of_ones_own_says_where_its_specimens_came_from(caplog):
     with caplog.at_level("INFO", "texture_lightning"):
         Welds().listing()
     assert "2 specimens, from Welds: w1, w2." in caplog.text
+
+
+@pytest.mark.parametrize("command", ["fit", "compare", "predict"])
+def test_help_shows_defaults_and_no_python_types(command, capsys):
+    with pytest.raises(SystemExit):
+        run(command, "--help")
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "(default: " in shown
+    assert not [word for word in ("type:", "Optional[", "Union[", "dict[") if word in shown]

@@ -17,7 +17,7 @@ from texture_lightning.errors import InputError
 from texture_lightning.module import TextureModule
 from texture_lightning.workflows.fit import run_command
 from texture_lightning.workflows.options import plain
-from texture_lightning.workflows.parser import BriefErrors
+from texture_lightning.workflows.parser import PlainWords
 from texture_lightning.workflows.trainer import TRAINER_DEFAULTS, quiet_lightning
 
 _ABOUT = f"Train or score a model. {DATA_HELP} --config takes a shipped one's name too."
@@ -25,7 +25,7 @@ _CHECKPOINT_HELP = "RUN/best.ckpt to score, or RUN/last.ckpt to resume. It resto
 _TRUST_HELP = "Comma-separated class paths of your own that the checkpoint may import."
 
 
-class _Parser(BriefErrors, LightningArgumentParser):
+class _Parser(PlainWords, LightningArgumentParser):
     pass
 
 

@@ -1,10 +1,11 @@
 """The parser of options, whether they come from flags, a config or Python."""
 
 import re
+from argparse import Action
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from jsonargparse import ArgumentParser
+from jsonargparse import ArgumentParser, DefaultHelpFormatter
 
 from texture_lightning.errors import InputError
 
@@ -17,6 +18,7 @@ _PARSER_WORKINGS = (
     "Given value: NestedArg",
     "Given value: Namespace",
 )
+_LIGHTNING_DEFAULT = re.compile(r"\s*Default: (``.*?``|\d+)\.?")
 _REMEDIES = {
     r"(--|')optimizer\b": "Use --model.optimizer, as in '{class_path: torch.optim.SGD}'.",
     r"(--|')lr_scheduler\b": "Use --model.scheduler, with a class_path and init_args.",
@@ -25,8 +27,22 @@ _REMEDIES = {
 }
 
 
-class BriefErrors:
-    """Makes a parser fail with its message alone, without pages of usage."""
+class _PlainHelp(DefaultHelpFormatter):
+    """Shows an option's default, but not its Python type."""
+
+    def _get_help_string(self, action: Action) -> str:
+        is_switch = getattr(action, "_typehint", None) in (bool, bool | None)
+        text = str(super()._get_help_string(action)).replace(", type: %(type)s", "")
+        text = text.replace("type: %(type)s, ", "true or false; " if is_switch else "")
+        # Lightning's docstrings give its own defaults, some of which are changed here.
+        return _LIGHTNING_DEFAULT.sub("", text).replace("``", "")
+
+
+class PlainWords:
+    """Makes a parser's help plain, and its errors a message alone, without pages of usage."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"formatter_class": _PlainHelp})
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         if not getattr(self, "exit_on_error", True):
@@ -37,7 +53,7 @@ class BriefErrors:
         raise InputError(f"{cause}\n{remedy}")
 
 
-class Parser(BriefErrors, ArgumentParser):
+class Parser(PlainWords, ArgumentParser):
     """Raises `InputError`."""
 
 
