@@ -2,4 +2,3 @@
 trainer:
   accelerator: gpu
   devices: -1
-  strategy: ddp

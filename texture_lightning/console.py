@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -39,7 +40,9 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
     """Iterate behind a progress bar that leaves no trace once it is done."""
     # Lightning's bars use the global console too, and only bars on one console can nest.
     console = get_console()
-    hidden = not (is_first_process() and (console.is_terminal or console.is_jupyter))
+    # Bars nest only if they end in order, which one of work in the background wouldn't.
+    leads = is_first_process() and threading.current_thread() is threading.main_thread()
+    hidden = not (leads and (console.is_terminal or console.is_jupyter))
     yield from track(
         items, escape(description), total=total, console=console, transient=True, disable=hidden
     )

@@ -8,19 +8,47 @@ from typing import Literal, get_args
 import torch
 from torch.backends.cpu import get_cpu_capability
 
+from texture_lightning.data.names import counted
 from texture_lightning.errors import InputError
 
+Accelerator = Literal["auto", "cpu", "gpu", "cuda", "mps"]
 TrainingPrecision = Literal["32-true", "bf16-mixed", "16-mixed"]
 Precision = Literal[TrainingPrecision, "int8"]
 int8_enabled = ContextVar("int8_enabled", default=False)
 _HALF_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
-def choose_device(accelerator: object = "auto") -> torch.device:
-    """Return the device that Lightning would run on."""
-    if accelerator == "cpu":
+def choose_device(accelerator: object = "auto", devices: object = 1) -> torch.device:
+    """Return the kind of device that Lightning would run on.
+
+    Raises:
+        InputError: If the machine lacks that `accelerator`, or has fewer than `devices` of it.
+    """
+    gpu = torch.accelerator.current_accelerator(check_available=True)
+    if accelerator in ("gpu", "cuda", "mps") and not (gpu and accelerator in ("gpu", gpu.type)):
+        raise InputError(
+            f"The accelerator is {accelerator}, but torch finds no such GPU here. Use "
+            f"{gpu.type if gpu else 'cpu'} or auto, or install a build of torch for your GPU."
+        )
+    if accelerator == "cpu" or gpu is None:
         return torch.device("cpu")
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if isinstance(devices, int) and devices > (count := torch.accelerator.device_count()):
+        raise InputError(
+            f"{devices} devices were asked for, but this machine has {counted(count, 'GPU')}. "
+            f"Ask for {count}, or set the accelerator to cpu."
+        )
+    return gpu
+
+
+def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy a tensor to `device`, without waiting for it where that is safe."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
+def keep_float32_exact(device: torch.device) -> None:
+    """Stop cuDNN from rounding float32 inputs to TF32, which a CPU or ONNX wouldn't match."""
+    if device.type == "cuda":
+        torch.backends.cudnn.allow_tf32 = False
 
 
 def best_precision(device: torch.device) -> TrainingPrecision:

@@ -16,6 +16,7 @@ from torchmetrics.functional.regression import mean_absolute_error
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.checkpoint.file import Checkpoint, model_entries
 from texture_lightning.checkpoint.settings import Settings, as_trusted, stored_settings
+from texture_lightning.console import log
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.loading import Batch
 from texture_lightning.data.plain_loaders import from_loaders
@@ -26,6 +27,7 @@ from texture_lightning.methods.catalogue import build_method
 from texture_lightning.methods.names import changed_options, model_name
 from texture_lightning.methods.optimisation import build_optimisation
 from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.networks.cuda_graph import GraphedStep
 from texture_lightning.networks.prefix_memo import PrefixMemo
 from texture_lightning.ranks import gather
 
@@ -65,7 +67,8 @@ class TextureModule(LightningModule):
         self._fitted = False
         self._memo = PrefixMemo()
         self._steps: dict[Part, list[tuple[Tensor, Tensor]]] = {}
-        self._seen: list[tuple[Tensor, Tensor]] = []
+        self._seen: list[tuple[np.ndarray, Tensor]] = []
+        self._graph: GraphedStep | None = None
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
@@ -176,6 +179,11 @@ class TextureModule(LightningModule):
         self._get_ready()
         if not self._fitted:
             self.card.calibrated_on, self._fitted = self.method.fit(self.data), True
+        if self.hparams["cuda_graph"]:
+            self._graph = self._graphed_step()
+
+    def on_train_end(self) -> None:
+        self._graph = None  # it reads the parameters where they lie now
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         # Dropout then depends on the step alone, so a resumed run repeats it.
@@ -202,7 +210,8 @@ class TextureModule(LightningModule):
     def validation_step(self, batch: Any, batch_idx: int) -> None:
         # Features that no step changes come from the cache instead, all at once.
         if isinstance(batch, Batch) and self._trains_on_tiles and self.method.encoder.learns:
-            self._seen.append((batch.ids, self._features(batch)))
+            features = self.method.encoder.suffix(self._prefix(batch))
+            self._seen.append((np.asarray(batch.ids), features))
         elif hasattr(self.method, "step") and not self.trainer.sanity_checking:
             self._step(batch, "test" if self.trainer.testing else "val")
 
@@ -227,12 +236,23 @@ class TextureModule(LightningModule):
         if hasattr(self.method, "prepare_steps"):
             self.method.prepare_steps(self.data.train_targets, self.trainer.precision)
 
+    def _graphed_step(self) -> GraphedStep | None:
+        trainer, method = self.trainer, self.method
+        alone = trainer.world_size == trainer.accumulate_grad_batches == 1
+        if self._trains_on_tiles and self.device.type == "cuda" and alone:
+            return GraphedStep(method.raw_from_prefix, method, trainer.precision)
+        log.info(
+            "No CUDA graph is used. That takes a network that trains on tiles, on one NVIDIA GPU, "
+            "without accumulated gradients."
+        )
+        return None
+
     def _step(self, batch: Any, part: Part) -> tuple[Tensor, Tensor]:
         """Return what the loss takes for a batch, and keep it for the epoch's curves."""
         if hasattr(self.method, "step"):
             raw, targets = self.method.step(batch.tiles, batch.targets)
         else:
-            raw = self.method.head.raw(self._features(batch))
+            raw = (self._graph or self.method.raw_from_prefix)(*self._prefix(batch))
             targets = batch[1].float().view(-1) if self.card.task.numeric else batch[1].long()
         self._steps.setdefault(part, []).append((raw.detach(), targets))
         return raw, targets
@@ -243,12 +263,12 @@ class TextureModule(LightningModule):
             raw, targets = (torch.cat(parts) for parts in zip(*gather(own), strict=True))
             self._log_scores(part, raw.to(self.device), targets.to(self.device))
 
-    def _features(self, batch: Any) -> Tensor:
+    def _prefix(self, batch: Any) -> list[Tensor]:
         encoder = self.method.encoder
         if self.n_views is None or self.trainer.state.fn != "fit" or not isinstance(batch, Batch):
-            return encoder(batch[0])
+            return encoder.prefix(batch[0])
         keys = list(zip(batch.ids.tolist(), batch.views.tolist(), strict=True))
-        return encoder.suffix(self._memo.fetch(keys, batch.tiles, encoder.prefix))
+        return self._memo.fetch(keys, batch.tiles, encoder.prefix)
 
     def _evaluate(self, part: Part) -> None:
         data, method, own, self._seen = self.data, self.method, self._seen, []
@@ -256,9 +276,8 @@ class TextureModule(LightningModule):
             return
         if not self._fitted:
             raise InputError("The module isn't fitted. Fit it, or load it from a checkpoint.")
-        if seen := [
-            b for rank in gather([[t.cpu().numpy() for t in b] for b in own]) for b in rank
-        ]:
+        on_host = [(ids, features.cpu().numpy()) for ids, features in own]
+        if seen := [batch for rank in gather(on_host) for batch in rank]:
             ids, features = map(np.concatenate, zip(*seen, strict=True))
             ids, first = np.unique(ids, return_index=True)  # the distributed sampler pads
             features = features[first]

@@ -1,6 +1,6 @@
 """A checkpoint applied to new micrographs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.sources import Images, Masks, list_images
-from texture_lightning.descriptors.parallel import spans
+from texture_lightning.descriptors.parallel import one_ahead, spans
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, to_predictions
 from texture_lightning.hardware import Precision, choose_device, named_precision
@@ -60,7 +60,8 @@ class Predictor:
         settings = stored_settings(settings, checkpoint.path, as_trusted(trust), "predict")
         self.card = checkpoint.card
         self.preparation = self.card.preparation.with_reading(data_bar=data_bar, channel=channel)
-        self.device = torch.device(device) if device else choose_device()
+        self.device = torch.device(device or choose_device())
+        choose_device(self.device.type, (self.device.index or 0) + 1)  # refuses one that is missing
         trained_at = settings["trainer"].get("precision")
         exact = trained_at and named_precision(trained_at) == "32-true"
         self.method = checkpoint.method(ModelSettings(**settings["model"]))
@@ -92,8 +93,7 @@ class Predictor:
             InputError: If an image can't be read.
         """
         listing, means = list_images(images, as_given=True, exclude=exclude), []
-        for span in spans(len(listing), _FILES_AT_ONCE):
-            read = ImageSet.read(listing[span], self.preparation, pixel_size)
+        for _, read in self._read(listing, pixel_size):
             means.append(average_tiles(self.method.embed(read, read.ids), read.table))
         return np.concatenate(means)
 
@@ -112,10 +112,8 @@ class Predictor:
         """
         if pixel_size is not None and not pixel_size > 0:
             raise InputError(f"--pixel_size is {pixel_size}. Give micrometres a pixel, above 0.")
-        batches: Sequence[slice] = spans(len(listing), _FILES_AT_ONCE)
         tables = []
-        for span in progress(batches, "Predicting"):
-            images = ImageSet.read(listing[span], self.preparation, pixel_size, keep_going=True)
+        for span, images in self._read(listing, pixel_size, keep_going=True):
             table = self._tabulate(images, draw)
             tables.append(table.set_index(listing.index[span][table.pop("listed")]))
         return pd.concat(tables)
@@ -132,6 +130,17 @@ class Predictor:
                 log.warning(limit_sentence(self.method, card.calibrated_on))
         for note in (*card.scale_notes(sizes), *mixed_note(table)):
             log.warning(note)
+
+    def _read(
+        self, listing: pd.DataFrame, pixel_size: float | None, keep_going: bool = False
+    ) -> Iterator[tuple[slice, ImageSet]]:
+        """Yield batches of a manifest. The next one is decoded while the network has this one."""
+
+        def read(span: slice) -> tuple[slice, ImageSet]:
+            return span, ImageSet.read(listing[span], self.preparation, pixel_size, keep_going)
+
+        batches = spans(len(listing), _FILES_AT_ONCE)
+        return progress(one_ahead(read, batches), "Predicting", len(batches))
 
     def _tabulate(self, images: ImageSet, draw: Draw | None) -> pd.DataFrame:
         task, manifest = self.card.task, images.manifest

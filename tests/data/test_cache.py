@@ -65,3 +65,15 @@ def test_an_unwritable_cache_names_the_remedy(tmp_path):
     (tmp_path / "arrays").write_text("a file in the folder's place")
     with pytest.raises(InputError, match="TEXTURE_LIGHTNING_CACHE"):
         Cache().put("key", ARRAY)
+
+
+def test_a_mapped_file_that_windows_wont_replace_is_no_full_disk(monkeypatch):
+    def refuse(source, target):
+        raise PermissionError(13, "Access is denied")
+
+    Cache().put("key", ARRAY)
+    monkeypatch.setattr("pathlib.Path.replace", refuse)
+    Cache().put("key", ARRAY)
+    assert np.array_equal(Cache().get("key"), ARRAY)
+    with pytest.raises(InputError, match="Access is denied"):
+        Cache().put("other", ARRAY)

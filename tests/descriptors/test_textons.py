@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import convolve2d
 from sklearn.exceptions import NotFittedError
 
 from benchmarks import descriptor_peers as peers
@@ -68,3 +69,19 @@ def test_pooling_the_maps_gives_the_features():
     assert textons.maps(tiles[0]).shape == (13, 22, 42)
     pooled = [textons.pool(textons.maps(tile)) for tile in tiles]
     np.testing.assert_array_equal(pooled, textons.transform(tiles))
+
+
+def test_contrast_counts_only_without_standardising(texture):
+    tile = texture(90, 110) // 4
+    for standardize in (True, False):
+        textons = Textons(standardize=standardize, scale_responses=False)
+        dull, vivid = textons.fit_transform([tile, 3 * tile])
+        assert (np.abs(dull - vivid).sum() < 0.01) == standardize
+
+
+def test_unscaled_responses_are_the_convolutions(texture):
+    tile = texture(60, 70)
+    plain = Textons(standardize=False, scale_responses=False, frequency=2)
+    expected = [convolve2d(tile, own, "valid") / 64 for own in schmid_filters(2)]
+    np.testing.assert_allclose(plain.maps(tile), expected, atol=1e-5)
+    assert not np.allclose(schmid_filters(2), schmid_filters())

@@ -14,6 +14,14 @@ from texture_lightning.errors import InputError
 
 # Turns and flips lose no pixel and invent none.
 DEFAULT_AUGMENTATION: list[Component] = [{"class_path": "albumentations.SquareSymmetry"}]
+_TURNS_AND_FLIPS = (
+    "SquareSymmetry",
+    "D4",
+    "RandomRotate90",
+    "HorizontalFlip",
+    "VerticalFlip",
+    "Transpose",
+)
 
 
 @cache
@@ -26,7 +34,11 @@ def import_albumentations() -> ModuleType:
 
 
 class Augmentation:
-    """A list of transforms whose outcome depends only on the tile and a seed."""
+    """A list of transforms whose outcome depends only on the tile and a seed.
+
+    Attributes:
+        only_turns_and_flips: Whether each view is one of the eight symmetries of a square.
+    """
 
     def __init__(self, transforms: list[Component]) -> None:
         library = import_albumentations()
@@ -38,6 +50,8 @@ class Augmentation:
                 built = [build(transform, bases) for transform in transforms]
             except UserWarning as warning:
                 raise InputError(f"Correct data.augmentation: {warning}") from warning
+        rigid = [getattr(library, name) for name in _TURNS_AND_FLIPS]
+        self.only_turns_and_flips = all(type(transform) in rigid for transform in built)
         self._compose = library.Compose(built)
         _reflect_borders(self._compose)
 

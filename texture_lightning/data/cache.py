@@ -70,17 +70,19 @@ class Cache:
         if array.nbytes > self._room:
             self._room = self._reserve(array.nbytes)
         self._room -= array.nbytes
+        self._layouts.pop(key, None)
         try:
             with atomic_path(self._path(key)) as scratch, scratch.open("w+b") as file:
                 np.save(file, array, allow_pickle=False)
                 file.seek(0)
                 file.write(_checksum(file.read()))
         except OSError as error:
-            raise InputError(
-                f"Can't write to the cache in {self.folder}: {error.strerror}. "
-                f"Free some space, or set {FOLDER_VARIABLE} to another folder."
-            ) from error
-        self._layouts.pop(key, None)
+            # Windows won't replace a file that is mapped, but under this key it holds the same.
+            if self.get(key) is None:
+                raise InputError(
+                    f"Can't write to the cache in {self.folder}: {error.strerror}. "
+                    f"Free some space, or set {FOLDER_VARIABLE} to another folder."
+                ) from error
 
     def fetch(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """Return the array under `key`, computing and storing it on a miss."""

@@ -10,6 +10,7 @@ from torch.utils.data import Dataset, DistributedSampler
 from texture_lightning.data.augmentation import Augmentation
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.splitting.splits import Part
+from texture_lightning.hardware import to_device
 
 UNAUGMENTED = -1
 
@@ -19,9 +20,16 @@ class Batch(NamedTuple):
 
     tiles: torch.Tensor
     targets: torch.Tensor
-    ids: torch.Tensor
-    views: torch.Tensor
+    ids: torch.Tensor | np.ndarray
+    views: torch.Tensor | np.ndarray
     pixel_sizes: torch.Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        """Move what the network reads. Ids and views become arrays, which nothing moves again."""
+        tiles, targets, pixel_sizes = (
+            to_device(tensor, device) for tensor in (self.tiles, self.targets, self.pixel_sizes)
+        )
+        return Batch(tiles, targets, np.asarray(self.ids), np.asarray(self.views), pixel_sizes)
 
 
 class TileDataset(Dataset):
@@ -37,17 +45,23 @@ class TileDataset(Dataset):
         return len(self.ids)
 
     def __getitem__(self, index: int | tuple[int, int]) -> Batch:
-        position, view = index if isinstance(index, tuple) else (index, UNAUGMENTED)
-        tile_id = int(self.ids[position])
-        tile = np.array(self.data.images.tile(tile_id))
-        if self.augmentation is None:
-            view = UNAUGMENTED
-        elif view != UNAUGMENTED:
-            seed = np.random.SeedSequence([self.data.seed, tile_id, view]).generate_state(1)[0]
-            tile = np.ascontiguousarray(self.augmentation(tile, int(seed)))
+        tile_id, view = self.locate(index)
+        tile = self.augment(np.array(self.data.images.tile(tile_id)), tile_id, view)
         # Collating makes tensors of these.
         labels: Any = self.data.targets[tile_id], tile_id, view, self._pixel_sizes[tile_id]
         return Batch(torch.from_numpy(tile), *labels)
+
+    def locate(self, index: int | tuple[int, int]) -> tuple[int, int]:
+        """Return the tile id and view of a position, or of a position and view."""
+        position, view = index if isinstance(index, tuple) else (index, UNAUGMENTED)
+        return int(self.ids[position]), view if self.augmentation else UNAUGMENTED
+
+    def augment(self, pixels: np.ndarray, tile_id: int, view: int) -> np.ndarray:
+        """Do to `pixels` what that view does to that tile."""
+        if self.augmentation is None or view == UNAUGMENTED:
+            return pixels
+        seed = np.random.SeedSequence([self.data.seed, tile_id, view]).generate_state(1)[0]
+        return np.ascontiguousarray(self.augmentation(pixels, int(seed)))
 
 
 class ViewSampler(DistributedSampler):

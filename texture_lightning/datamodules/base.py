@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import pandas as pd
 import torch
 from lightning.pytorch import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from texture_lightning.checkpoint.card import ModelCard
 from texture_lightning.components import Component
@@ -22,6 +22,7 @@ from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.loading import TileDataset, ViewSampler
 from texture_lightning.data.pixel_labels import with_label_files, with_labels
 from texture_lightning.data.preparation import Preparation
+from texture_lightning.data.resident import MAX_GB, ResidentTiles, can_reside
 from texture_lightning.data.specimens import record_source
 from texture_lightning.data.splitting.splits import Part, SplitBy, make_split
 from texture_lightning.data.summary import describe_split, describe_tiles
@@ -64,6 +65,7 @@ class MicrographDataModule(LightningDataModule):
         augmentation: albumentations transforms, each a class_path with init_args.
         batch_size: Tiles in a step, on each device.
         num_workers: Loader processes; null is none on a CPU and up to eight for each GPU.
+        on_device: Keep the tiles on the GPU, and turn and flip them there, without workers.
     """
 
     root: Path | None = None
@@ -88,6 +90,7 @@ class MicrographDataModule(LightningDataModule):
     augmentation: list[Component] = field(default_factory=lambda: list(DEFAULT_AUGMENTATION))
     batch_size: int = 16
     num_workers: int | None = None
+    on_device: bool = False
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -245,11 +248,21 @@ class MicrographDataModule(LightningDataModule):
         trainer: Any = self.trainer
         return trainer is None or not trainer.lightning_module.method.closed_form
 
-    def _loader(self, dataset: Dataset, **options: Any) -> DataLoader:
-        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+    def _loader(self, dataset: Any, **options: Any) -> DataLoader:
+        trainer: Any = self.trainer
+        device = trainer.strategy.root_device if trainer else torch.device("cpu")
+        if self.on_device and self._feeds_epochs:
+            if can_reside(dataset):
+                tiles = ResidentTiles(dataset, device)
+                return DataLoader(tiles, self.batch_size, collate_fn=tiles.collate, **options)
+            log.info(
+                f"The data stay on the host: on_device takes up to {MAX_GB} GB of tiles, without "
+                "masks, and no augmentation but quarter turns and flips."
+            )
+        on_cuda = device.type == "cuda"
         workers = self.num_workers if self._feeds_epochs else 0
-        if workers is None and self.trainer and device.type == "cuda":
-            workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // self.trainer.num_devices - 1)
+        if workers is None and on_cuda:
+            workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // trainer.num_devices - 1)
         # On a CPU, the network has better use for the cores than a loader has.
         workers = max(workers or 0, 0)
         return DataLoader(
@@ -257,6 +270,7 @@ class MicrographDataModule(LightningDataModule):
             batch_size=self.batch_size,
             num_workers=workers,
             persistent_workers=workers > 0,
-            pin_memory=device.type == "cuda",
+            # A thread that pins memory would break the capture of a graph.
+            pin_memory=on_cuda and not trainer.lightning_module.hparams.get("cuda_graph"),
             **options,
         )

@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import torch
 
 from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve, is_fast
 from texture_lightning.descriptors.mirrored import mirrored_sums
@@ -97,7 +98,9 @@ class Gabor(TorchDescriptor):
 
         def sums(block: np.ndarray) -> np.ndarray:
             responses = convolve(to_tensor(_without_offset(block), self.device), bank)
-            return np.dstack([_magnitude_sums(response.cpu().numpy()) for response in responses])
+            if self._is_on_cpu():
+                return np.dstack([_magnitude_sums(response.numpy()) for response in responses])
+            return torch.dstack([*map(_device_sums, responses)]).cpu().numpy()
 
         return parallel_sum(sums, blocks(_mirrored(stack, bank), bank.radius))
 
@@ -150,6 +153,12 @@ def _mirrored(stack: np.ndarray, bank: FilterBank) -> np.ndarray:
 def _without_offset(stack: np.ndarray) -> np.ndarray:
     """The filters ignore a constant, and without one a flat tile gives exact zeros."""
     return np.subtract(stack, stack[:, :1, :1], dtype=np.float32)
+
+
+def _device_sums(responses: torch.Tensor) -> torch.Tensor:
+    """Return `_magnitude_sums` without the responses leaving their device."""
+    magnitudes = responses.abs()
+    return torch.stack([magnitudes, magnitudes.square()]).sum((2, 3), dtype=torch.float64)
 
 
 @kernel

@@ -16,7 +16,7 @@ from texture_lightning.descriptors.extraction import Extractor
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
 from texture_lightning.errors import InputError
 from texture_lightning.hardware import Precision, best_precision, choose_device
-from texture_lightning.networks.backbone import Backbone, TileShape
+from texture_lightning.networks.backbone import Backbone, TileShape, adaptive_average
 from texture_lightning.networks.catalogue import build_backbone, check_backbone
 from texture_lightning.networks.encoder import Encoder
 from texture_lightning.networks.inference import encode, encoder_keys, infer
@@ -154,7 +154,7 @@ def _cell_grid(
         reach = min(maps.shape[2:]) // (2 * _CELLS_A_SIDE)
         grid = F.avg_pool2d(maps, 2 * reach + 1, 1, reach, count_include_pad=False)
     else:
-        grid = F.adaptive_avg_pool2d(maps, min(_CELLS_A_SIDE, *maps.shape[2:]))
+        grid = adaptive_average(maps, min(_CELLS_A_SIDE, *maps.shape[2:]))
     return F.normalize(grid).permute(0, 2, 3, 1).half()
 
 

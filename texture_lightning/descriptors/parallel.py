@@ -57,6 +57,17 @@ def parallel_sum(function: Callable[[Job], Any], jobs: Sequence[Job]) -> Any:
     return sum(parallel_map(function, jobs))
 
 
+def one_ahead(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Yield `function(job)` in order. Another thread computes the next while the caller has one."""
+    with ThreadPoolExecutor(1) as pool:
+        result = function(jobs[0])
+        for job in jobs[1:]:
+            coming = pool.submit(function, job)
+            yield result
+            result = coming.result()
+    yield result
+
+
 def spans(length: int, longest: int) -> list[slice]:
     """Cut `range(length)` into the fewest near-equal slices of at most `longest`."""
     count = max(1, -(-length // max(1, longest)))

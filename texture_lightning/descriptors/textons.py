@@ -1,10 +1,12 @@
 """Histograms of textons, learned from the responses of Schmid's filters."""
 
 import warnings
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
+import torch
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_limits
@@ -13,7 +15,7 @@ from texture_lightning.data.cache import content_key
 from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve
 from texture_lightning.descriptors.grey import mean_and_deviation
 from texture_lightning.descriptors.parallel import kernel, parallel_sum
-from texture_lightning.descriptors.settings import check_whole
+from texture_lightning.descriptors.settings import check_number, check_whole
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
 from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 from texture_lightning.errors import InputError
@@ -23,6 +25,8 @@ _SIGMA_TAU += [(10, 1), (10, 2), (10, 3), (10, 4)]
 _FILTERS = len(_SIGMA_TAU)
 _RADIUS = 24
 _WEBER_CONSTANT = 0.03
+_MIN_SQUARE = 1e-24  # not 0, which has no gain
+_NOMINAL_DEVIATION = 64  # grey levels; the unit of tiles that aren't standardised
 
 # The dictionary is learned from this many pixels of this many random crops, whatever the data.
 _SAMPLED_PIXELS = 16384
@@ -33,9 +37,8 @@ _CROP_SIDE = 96
 class Textons(TorchDescriptor):
     """The share of a tile's pixels nearest to each of a learned set of filter responses.
 
-    The tile is standardised and convolved with the 13 `schmid_filters`, keeping the valid part.
-    A pixel's response vector, of length L, is scaled by ln(1 + L / 0.03) / L. `fit` finds the
-    textons by k-means on a sample of such vectors, and stores them in `textons_`.
+    The tile is convolved with the 13 `schmid_filters`, keeping the valid part. `fit` finds the
+    textons by k-means on a sample of the pixels' response vectors, and stores them in `textons_`.
 
     Schmid (2001), Constructing models for content-based image retrieval. Varma and Zisserman
     (2005), A statistical approach to texture classification from single images.
@@ -44,6 +47,10 @@ class Textons(TorchDescriptor):
         textons: The size of the dictionary.
         random_state: The seed of the sample and of k-means.
         device: The torch device that filters.
+        standardize: Give each tile a deviation of 1 first. Otherwise its contrast counts.
+        scale_responses: Multiply a response vector of length L by ln(1 + L / 0.03) / L, which
+            brings weak and strong edges closer together.
+        frequency: A factor on the filters' frequency. At 2, tau counts whole cycles in a sigma.
 
     Example:
         >>> tiles = np.random.default_rng(0).integers(0, 256, (3, 64, 64), np.uint8)
@@ -53,10 +60,21 @@ class Textons(TorchDescriptor):
 
     learns = True
 
-    def __init__(self, textons: int = 20, random_state: int = 0, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        textons: int = 20,
+        random_state: int = 0,
+        device: str = "cpu",
+        standardize: bool = True,
+        scale_responses: bool = True,
+        frequency: float = 1.0,
+    ) -> None:
         self.textons = textons
         self.random_state = random_state
         self.device = device
+        self.standardize = standardize
+        self.scale_responses = scale_responses
+        self.frequency = frequency
 
     def fit(self, tiles: Tiles, y: Any = None) -> Self:
         """Learn the dictionary from a sample of the tiles' pixels."""
@@ -96,6 +114,7 @@ class Textons(TorchDescriptor):
     def _check_settings(self) -> None:
         check_whole("Textons textons", self.textons, 2, 4096)
         check_whole("Textons random_state", self.random_state, 0, 2**32 - 1)
+        check_number("Textons frequency", self.frequency, 0.1, 2)
 
     def _minimum_size(self) -> int:
         return 2 * _RADIUS + 1
@@ -109,7 +128,9 @@ class Textons(TorchDescriptor):
         moments = mean_and_deviation(stack)
 
         def count(block: np.ndarray) -> np.ndarray:
-            return _count_nearest(*self._responses(block, *moments), self.textons_)
+            if self._is_on_cpu():
+                return _count_nearest(*self._responses(block, *moments), self.textons_)
+            return self._count_on_device(block, *moments).cpu().numpy()
 
         counts = parallel_sum(count, blocks(stack, _RADIUS))
         return counts / counts.sum(axis=1, keepdims=True)
@@ -141,35 +162,58 @@ class Textons(TorchDescriptor):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return a block's (tiles, filters, valid pixels) responses, and each pixel's gain."""
         tiles, height, width = block.shape
-        standard = block - mean.astype(np.float32)[:, None, None]
-        standard /= np.where(deviation > 0, deviation, 1).astype(np.float32)[:, None, None]
         pixels = (height - 2 * _RADIUS) * (width - 2 * _RADIUS)
         responses = np.empty((tiles, _FILTERS + 1, pixels), np.float32)
-        squares = np.full((tiles, pixels), 1e-24, np.float32)  # not 0, which has no gain
-        for pair, response in enumerate(
-            convolve(to_tensor(standard, self.device), _paired_filters())
-        ):
+        squares = np.full((tiles, pixels), _MIN_SQUARE, np.float32)
+        for pair, response in enumerate(self._filter(block, mean, deviation)):
             _unpair(response.cpu().numpy(), 2 * pair, responses, squares)
-        lengths = np.sqrt(squares, out=squares)
-        return responses, np.log1p(lengths / _WEBER_CONSTANT) / lengths
+        return responses, self._gains(np.sqrt(squares, out=squares), np)
+
+    def _count_on_device(
+        self, block: np.ndarray, mean: np.ndarray, deviation: np.ndarray
+    ) -> torch.Tensor:
+        """Return `_count_nearest` of a block without its responses leaving their device."""
+        pairs = [torch.view_as_real(pair) for pair in self._filter(block, mean, deviation)]
+        responses = torch.cat(pairs, dim=3).flatten(1, 2)[..., :_FILTERS]
+        lengths = (responses.square().sum(2, keepdim=True) + _MIN_SQUARE).sqrt()
+        textons = to_tensor(self.textons_.astype(np.float32), self.device)
+        scores = (responses * self._gains(lengths, torch)) @ textons.T - textons.square().sum(1) / 2
+        nearest = scores.argmax(dim=2)
+        counts = nearest.new_zeros(len(block), self.textons)
+        return counts.scatter_add_(1, nearest, torch.ones_like(nearest))
+
+    def _filter(
+        self, block: np.ndarray, mean: np.ndarray, deviation: np.ndarray
+    ) -> Iterator[torch.Tensor]:
+        """Yield a block's responses to each pair of filters, as one complex response."""
+        unit = np.where((deviation > 0) & self.standardize, deviation, _NOMINAL_DEVIATION)
+        standard = block - mean.astype(np.float32)[:, None, None]
+        standard /= unit.astype(np.float32)[:, None, None]
+        return convolve(to_tensor(standard, self.device), _paired_filters(self.frequency))
+
+    def _gains(self, lengths: Any, library: Any) -> Any:
+        """Return the factors of responses of these lengths, with NumPy or torch as the library."""
+        if not self.scale_responses:
+            return library.ones_like(lengths)
+        return library.log1p(lengths / _WEBER_CONSTANT) / lengths
 
 
-def schmid_filters() -> np.ndarray:
-    """Return the 13 49x49 filters cos(pi tau r / sigma) exp(-r^2 / (2 sigma^2)).
+def schmid_filters(frequency: float = 1.0) -> np.ndarray:
+    """Return the 13 49x49 filters cos(frequency pi tau r / sigma) exp(-r^2 / (2 sigma^2)).
 
     Each has zero mean and unit L1 norm.
     """
     r = np.hypot(*np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1])
     sigma, tau = np.array(_SIGMA_TAU).T[..., None, None]
-    filters = np.cos(np.pi * tau * r / sigma) * np.exp(-(r**2) / (2 * sigma**2))
+    filters = np.cos(frequency * np.pi * tau * r / sigma) * np.exp(-(r**2) / (2 * sigma**2))
     filters -= filters.mean(axis=(1, 2), keepdims=True)
     return filters / np.abs(filters).sum(axis=(1, 2), keepdims=True)
 
 
 @cache
-def _paired_filters() -> FilterBank:
+def _paired_filters(frequency: float) -> FilterBank:
     """Two real filters make one complex filter, which halves the inverse transforms."""
-    filters = np.pad(schmid_filters(), [(0, 1), (0, 0), (0, 0)])
+    filters = np.pad(schmid_filters(frequency), [(0, 1), (0, 0), (0, 0)])
     return FilterBank(filters[::2] + 1j * filters[1::2])
 
 

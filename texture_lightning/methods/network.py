@@ -148,6 +148,10 @@ class NetworkMethod(Method):
             weights = class_weights(labels, self.task, self.settings.class_weighting)
             self.class_weights.copy_(torch.from_numpy(weights))
 
+    def raw_from_prefix(self, *state: Tensor) -> Tensor:
+        """Return `head.raw` of what `encoder.prefix` gave. This is all that a step trains."""
+        return self.head.raw(self.encoder.suffix(list(state)))
+
     def loss(self, raw: Tensor, targets: Tensor) -> Tensor:
         """Return the mean loss of `head.raw`'s outputs, given encoded targets."""
         if self.task.numeric:

@@ -49,6 +49,7 @@ class ModelSettings:
         classifier: What learns from the descriptor; forest if not given.
         trees: Trees in that forest.
         false_alarms: The share of micrographs of new, like specimens that may be unfamiliar.
+        cuda_graph: Replay each training step from a CUDA graph, on a single NVIDIA GPU.
     """
 
     backbone: str = "dinov2_small"
@@ -70,6 +71,7 @@ class ModelSettings:
     # Beyond this, more trees change a score by less than another repeat of the folds does.
     trees: int = 200
     false_alarms: float = FALSE_ALARMS
+    cuda_graph: bool = False
 
     def __post_init__(self) -> None:
         for key in ("backbone", "weights", "freeze", "pooling", "trees", "false_alarms"):

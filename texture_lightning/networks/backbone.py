@@ -160,6 +160,18 @@ def average(_: nn.Module, maps: Tensor) -> Tensor:
     return maps.mean(dim=(2, 3))
 
 
+def adaptive_average(maps: Tensor, side: int) -> Tensor:
+    """Average (n, channels, height, width) maps to `side` by `side`, as `adaptive_avg_pool2d` does.
+
+    Apple GPUs refuse that where the sizes don't divide, and on CUDA its gradient isn't repeatable.
+    """
+    for axis, length in enumerate(maps.shape[2:], 2):
+        bins = ((length * cell // side, -(-length * (cell + 1) // side)) for cell in range(side))
+        means = [maps.narrow(axis, start, stop - start).mean(axis) for start, stop in bins]
+        maps = torch.stack(means, axis)
+    return maps
+
+
 def _average_channels_last(_: nn.Module, maps: Tensor) -> Tensor:
     return maps.mean(dim=(1, 2))
 

@@ -22,7 +22,8 @@ class PrefixMemo:
         """Return `prefix(tiles)`, running it only on the tiles whose key is new."""
         states = {key: self._states[key] for key in keys if key in self._states}
         missing = [row for row, key in enumerate(keys) if key not in states]
-        computed = prefix(tiles[missing]) if missing else []
+        # Indexing with a list would copy it to the device, and wait for that.
+        computed = prefix(torch.stack([tiles[row] for row in missing])) if missing else []
         for place, row in enumerate(missing):
             states[keys[row]] = state = [part[place : place + 1].clone() for part in computed]
             if self._bytes < _BUDGET_BYTES:

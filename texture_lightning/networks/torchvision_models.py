@@ -4,24 +4,32 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchvision import models
 
-from texture_lightning.networks.backbone import Cut, Layout, Step, TileShape, average
+from texture_lightning.networks.backbone import (
+    Cut,
+    Layout,
+    Step,
+    TileShape,
+    adaptive_average,
+    average,
+)
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def _flatten(_: nn.Module, x: Tensor) -> Tensor:
-    return x.flatten(1)
+def _pool_and_flatten(model: Any, maps: Tensor) -> Tensor:
+    return adaptive_average(maps, model.avgpool.output_size[0]).flatten(1)
 
 
 def _plain(ends: Sequence[int], size: TileShape) -> Cut:
     blocks = [[f"features.{index}" for index in range(*span)] for span in pairwise([0, *ends])]
-    tail: list[Step] = ["avgpool", _flatten, "classifier"]
+    tail: list[Step] = [_pool_and_flatten, "classifier"]
     return Cut(blocks, range(len(blocks)), tail, Layout(*_IMAGENET, size))
 
 

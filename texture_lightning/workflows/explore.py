@@ -23,7 +23,7 @@ from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
 from texture_lightning.data.tiling import MIN_TILE
 from texture_lightning.errors import InputError
-from texture_lightning.hardware import choose_device
+from texture_lightning.hardware import Accelerator, choose_device
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.outputs import Output
 from texture_lightning.report.explore_page.matches import describe_matches, worth_showing
@@ -66,6 +66,7 @@ def explore(
     tile_size: int | Literal["auto"] = "auto",
     backbone: str = ModelSettings.backbone,
     weights: str = "pretrained",
+    accelerator: Accelerator = "auto",
     **table_options: Any,
 ) -> Exploration:
     """Show what a set of micrographs holds, and find those that are like new ones.
@@ -86,6 +87,7 @@ def explore(
         tile_size: The side of a tile; auto is the one near 224 that fits the images best.
         backbone: The network that describes the images, as in fit.
         weights: pretrained, random, or a file with the backbone's state dict.
+        accelerator: Where to run: cpu or gpu. auto is a GPU if there is one.
         **table_options: Those of a table in `fit`, such as target, specimen_column and where.
     """
     for name, value, valid, remedy in (
@@ -96,6 +98,7 @@ def explore(
         if not valid:
             raise InputError(f"--{name} is {value}. {remedy}.")
     sources, settings = as_sources(images), ModelSettings(backbone, weights)
+    device = choose_device(accelerator)
     tables = [source for source in sources if is_table(source)]
     table = TableOptions(**table_options)
     check_table_options(table, tables)
@@ -105,7 +108,7 @@ def explore(
     wanted = Preparation(ReadOptions(data_bar), colour=True, marks=marks)
 
     options = wanted, tile_size, pixel_size, find_overlaps, settings, stamp([weights])
-    key = (files := contents.key()) and content_key("archive", files, *options, choose_device())
+    key = (files := contents.key()) and content_key("archive", files, *options, device)
     # Only a search trusts the files' times. A plain run reads them all, and so mends a stale index.
     index = Index.load(key) if key and asked is not None else None
     if index is None:
@@ -113,14 +116,14 @@ def explore(
 
         listing, notes = contents.listing()
         read = ImageSet.for_training(listing, wanted, tile_size, pixel_size, keep_going=True)
-        index = build_index(read, settings, find_overlaps, notes)
+        index = build_index(read, settings, device, find_overlaps, notes)
         if key:
             index.save(key, files_elsewhere(listing))
 
     similar, shown = pd.DataFrame(), {}
     if asked is not None:
         queries = ImageSet.read(asked, index.preparation, pixel_size)
-        features = mean_features(queries, settings)
+        features = mean_features(queries, settings, device)
         similar = find_similar(index, queries, features, matches, find_overlaps)
         found = whole_images(index, index.manifest.iloc[worth_showing(similar)["found"]])
         shown = describe_matches(similar, queries, found, index.table)

@@ -32,7 +32,7 @@ from texture_lightning.evaluation.decisions import (
 )
 from texture_lightning.evaluation.specimens import specimen_table
 from texture_lightning.evaluation.wrong_accepts import try_criterion
-from texture_lightning.hardware import Precision
+from texture_lightning.hardware import Accelerator, Precision, choose_device
 from texture_lightning.methods.mixtures import mixed_note
 from texture_lightning.outputs import Output
 from texture_lightning.predictor import Predictor
@@ -66,6 +66,7 @@ def predict(
     limits: Limits = None,
     channel: int | None = None,
     relative_accuracy: float = 0.1,
+    accelerator: Accelerator = "auto",
     **table_options: Any,
 ) -> pd.DataFrame:
     """Apply a checkpoint to unlabelled micrographs, and return the rows of predictions.csv.
@@ -91,13 +92,14 @@ def predict(
         channel: The channel to read, counted from 1, in place of the checkpoint's setting.
         relative_accuracy: For a model of masks: the wanted half-width of a specimen's interval, as
             a share of its fraction. It decides how many more fields are asked for.
+        accelerator: Where to run: cpu or gpu. auto is a GPU if there is one.
         **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
     sources = as_sources(images)
     tables = [source for source in sources if is_table(source)]
     check_table_options(TableOptions(**table_options), tables)
     output = Output(out, _FILES, ["pictures", "maps", "overlays"], inputs=tables)  # type: ignore[arg-type]
-    device = _join_ranks(devices, num_nodes)
+    device = _join_ranks(accelerator, devices, num_nodes)
     predictor = Predictor(ckpt_path, device, precision, data_bar, trust, channel)
     criterion = Criterion.parse(predictor.card.task, accept, limits)
     usual = predictor.card.specimen_source.get("column")
@@ -185,17 +187,13 @@ def _folder_specimen(path: str, file: str) -> str:
     return "/".join(folders) or next(above, "")
 
 
-def _join_ranks(devices: int, num_nodes: int) -> torch.device | None:
+def _join_ranks(accelerator: Accelerator, devices: int, num_nodes: int) -> torch.device:
     if min(devices, num_nodes) < 1:
         raise InputError("--devices and --num_nodes must be 1 or more.")
+    device = choose_device(accelerator, devices)
     if devices * num_nodes == 1 and int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return None
+        return device
     # Lightning takes seconds to import, which one process has no need of.
-    from lightning.fabric import Fabric
+    from texture_lightning.workflows.trainer import start_processes
 
-    from texture_lightning.workflows.trainer import quiet_lightning
-
-    with quiet_lightning():
-        fabric = Fabric(devices=devices, num_nodes=num_nodes, strategy="ddp")
-        fabric.launch()
-    return fabric.device
+    return start_processes(device, devices, num_nodes)

@@ -1,12 +1,14 @@
-"""The Trainer of a run or of a fold."""
+"""The Trainer of a run or of a fold, and the processes of a distributed command."""
 
 import logging
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
+import torch
+from lightning.fabric import Fabric
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -14,13 +16,10 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from texture_lightning.callbacks.saving import AtomicCheckpointIO
 from texture_lightning.console import log, print_messages
 from texture_lightning.errors import InputError
-from texture_lightning.hardware import (
-    best_precision,
-    choose_device,
-    named_precision,
-)
+from texture_lightning.hardware import best_precision, choose_device, named_precision
 from texture_lightning.memory import keep_freed_memory
 
+Launcher = TypeVar("Launcher", Trainer, Fabric)
 TRAINER_DEFAULTS: dict[str, Any] = {
     "max_epochs": 20,
     "devices": 1,
@@ -39,16 +38,39 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback], **overrides
             "--trainer.sync_batchnorm would drop the activations that timm keeps inside its "
             "BatchNorm layers. Leave it out: with solve_head, the statistics are fixed anyway."
         )
-    device = choose_device(options["accelerator"])
+    device = choose_device(options["accelerator"], options["devices"])
     own: dict[str, Any] = {
         "precision": named_precision(options["precision"] or best_precision(device)),
         "plugins": [*_as_list(options["plugins"]), AtomicCheckpointIO()],
         "callbacks": [*_as_list(options["callbacks"]), _SpawnedRank(), *callbacks],
     }
+    if device.type == "cuda" and options["deterministic"] is None and not options["benchmark"]:
+        own["deterministic"] = "warn"  # or a resumed run would drift from an uninterrupted one
+    return _launcher(Trainer, options | own | overrides)
+
+
+def start_processes(device: torch.device, devices: int, num_nodes: int) -> torch.device:
+    """Start or join the processes of a command without a Trainer, and return this one's device."""
+    sizes = {"accelerator": device.type, "devices": devices, "num_nodes": num_nodes}
+    with quiet_lightning():
+        fabric = _launcher(Fabric, sizes | {"strategy": "ddp"})
+        fabric.launch()
+    return fabric.device
+
+
+def _launcher(cls: type[Launcher], options: dict[str, Any]) -> Launcher:
     try:
-        return Trainer(**options | own | overrides)
+        made = cls(**options)
     except ValueError as error:
         raise MisconfigurationException(error) from error
+    # Lightning takes NCCL for any CUDA run, though Windows has none, and has no setter for this.
+    strategy: Any = made.strategy
+    if (
+        getattr(strategy, "process_group_backend", "") is None
+        and not torch.distributed.is_nccl_available()
+    ):
+        strategy._process_group_backend = "gloo"
+    return made
 
 
 @contextmanager

@@ -60,7 +60,7 @@ _FACTS = np.dtype(
 )
 _LEVELS = np.dtype([("kind", "U8"), ("levels", "f8", len(Levels._fields))])
 SURVEYED_COLUMNS = (*(_FACTS.names or ()), "listed", "error", "array", "exclude")
-READER_THREADS = min(8, cpu_count() or 1)
+READER_THREADS = min(16, cpu_count() or 1)
 
 
 def survey(

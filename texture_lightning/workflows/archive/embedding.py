@@ -11,7 +11,6 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.task import Task
 from texture_lightning.descriptors.parallel import spans
-from texture_lightning.hardware import choose_device
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.catalogue import build_method
 from texture_lightning.methods.settings import ModelSettings
@@ -20,9 +19,9 @@ from texture_lightning.workflows.archive.listing import stamp
 _MICROGRAPHS_AT_ONCE = 128
 
 
-def mean_features(images: ImageSet, settings: ModelSettings) -> np.ndarray:
+def mean_features(images: ImageSet, settings: ModelSettings, device: torch.device) -> np.ndarray:
     """Return (micrographs, width) means over tiles. The tiles' own features stay in the cache."""
-    method = _network(settings, images.preparation.tile_size, stamp([settings.weights]))
+    method = _network(settings, images.preparation.tile_size, stamp([settings.weights]), device)
     owners, means = images.table["micrograph"].to_numpy(), []
     for span in progress(spans(len(images.manifest), _MICROGRAPHS_AT_ONCE), "Describing"):
         ids = np.arange(*owners.searchsorted([span.start, span.stop]))
@@ -31,9 +30,11 @@ def mean_features(images: ImageSet, settings: ModelSettings) -> np.ndarray:
 
 
 @lru_cache(maxsize=1)
-def _network(settings: ModelSettings, tile_size: int | None, weights_stamp: str) -> Method:
+def _network(
+    settings: ModelSettings, tile_size: int | None, weights_stamp: str, device: torch.device
+) -> Method:
     with torch.random.fork_rng(devices=[]):  # random weights are the same for every query
         torch.manual_seed(0)
         method = build_method(settings, Task(), Preparation(tile_size=tile_size))
-    method.eval().run_in(None, choose_device())
+    method.eval().run_in(None, device)
     return method

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import torch
 
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.task import MAX_CLASSES, Task
@@ -24,11 +25,15 @@ _FACTS = ["width", "height", "colour", "pixel_size", "bar_rows", "valid_share"]
 
 
 def build_index(
-    read: ImageSet, settings: ModelSettings, find_overlaps: bool, notes: list[str]
+    read: ImageSet,
+    settings: ModelSettings,
+    device: torch.device,
+    find_overlaps: bool,
+    notes: list[str],
 ) -> Index:
     """Describe the micrographs that were `read`, and find their groups, outliers and overlaps."""
     images = read.with_fields(find_overlaps)
-    manifest, features = images.manifest, mean_features(images, settings)
+    manifest, features = images.manifest, mean_features(images, settings, device)
     centre, scale = features.mean(axis=0), feature_scale(features)
     vectors = unit_vectors(features, centre, scale)
     points = compressed(vectors)
