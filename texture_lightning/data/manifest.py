@@ -11,6 +11,8 @@ from texture_lightning.data.names import natural_key
 from texture_lightning.errors import InputError
 
 COLUMNS = ("file", "path", "target", "specimen", "pixel_size", "split")
+# An image set acts on these wherever a manifest has them.
+_OPTIONAL_COLUMNS = ("exclude", "change", "tile_step")
 
 
 class MissingFiles(InputError):
@@ -42,7 +44,7 @@ def make_manifest(
         specimen: The piece of material shown; empty where unknown.
         pixel_size: Micrometres a pixel; NaN where unknown.
         split: `train`, `val` or `test` where the data set brings its own split.
-        details: Further columns. One named like a standard column gets the suffix " (table)".
+        details: Further columns. One with a reserved name gets the suffix " (table)".
     """
     root = absolute(root)
     files = [absolute(file) for file in files]
@@ -58,7 +60,7 @@ def make_manifest(
     manifest = manifest.astype({"target": float if numeric else str, "pixel_size": float})
     if details is not None:
         details = details.rename(
-            columns={name: f"{name} (table)" for name in (*COLUMNS, "exclude")}
+            columns={name: f"{name} (table)" for name in COLUMNS + _OPTIONAL_COLUMNS}
         )
         manifest = manifest.join(details.reset_index(drop=True))
     order = sorted(range(len(paths)), key=lambda row: natural_key(paths[row]))

@@ -2,9 +2,13 @@ import time
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
+from tests.generated import write_folder
+from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.manifest import COLUMNS
+from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.tables.manifest import list_table
 from texture_lightning.errors import InputError
 
@@ -129,3 +133,14 @@ def test_errors_name_the_file_and_the_rows(read, text, options, message):
 def test_a_missing_table(tmp_path):
     with pytest.raises(InputError, match=r"Can't read .*gone\.csv"):
         list_table(tmp_path / "gone.csv")
+
+
+@pytest.mark.parametrize(("column", "cells"), [("change", ["new etch", ""]), ("tile_step", [2, 2])])
+def test_a_column_of_the_users_does_not_alter_the_tiles(tmp_path, column, cells):
+    files = sorted(write_folder(tmp_path, specimens=0, images=1).rglob("*.png"))
+    table = pd.DataFrame({"path": files, "label": ["a", "b"], column: cells})
+    table.to_csv(tmp_path / "samples.csv", index=False)
+    listing = list_table(tmp_path / "samples.csv")
+    assert list(listing[f"{column} (table)"]) == cells
+    images = ImageSet.read(listing, Preparation(tile_size=32))
+    assert len(images.tiles_of(0)) == 6
