@@ -12,6 +12,7 @@ from texture_lightning.data.io.label_values import is_colour
 from texture_lightning.data.pixel_labels import class_mask
 from texture_lightning.data.task import Task
 from texture_lightning.report.figures import colours
+from texture_lightning.report.rendering import shrink
 
 _TINT = 0.35
 _MAX_OVERLAY = 2000
@@ -49,9 +50,8 @@ def overlay(
     image: np.ndarray, classes: np.ndarray, valid: np.ndarray, task: Task, side: int = _MAX_OVERLAY
 ) -> np.ndarray:
     """Tint the `valid` pixels of an image by class. The RGB result is at most `side` either way."""
-    factor = min(1, side / max(image.shape[:2]))
-    size = [max(1, round(length * factor)) for length in image.shape[1::-1]]
-    pixels = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    pixels = np.atleast_3d(shrink(image, side))
+    size = pixels.shape[1::-1]
     classes, valid = (
         cv2.resize(own.astype(np.uint8, copy=False), size, interpolation=cv2.INTER_NEAREST_EXACT)
         for own in (classes, valid)

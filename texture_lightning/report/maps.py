@@ -11,6 +11,7 @@ from texture_lightning.data.task import Task
 from texture_lightning.methods.mixtures import OUTSIDE, area_shares
 from texture_lightning.report.class_maps import class_colours, mask_and_map
 from texture_lightning.report.figures import label
+from texture_lightning.report.rendering import shrink
 
 _MAX_SIDE = 1000
 Corners = np.ndarray  # (tiles, 2): top and left
@@ -54,12 +55,9 @@ def evidence_map(
 
 def _micrograph(image: np.ndarray, title: str) -> tuple[Figure, Axes]:
     height, width = image.shape[:2]
-    factor = min(1, _MAX_SIDE / max(height, width))
-    size = max(1, round(width * factor)), max(1, round(height * factor))
     figure = Figure((8, 8))
     axes = figure.add_subplot(title=title, xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[])
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    axes.imshow(small, "gray", vmin=0, vmax=255, extent=(0, width, height, 0))
+    axes.imshow(shrink(image, _MAX_SIDE), "gray", vmin=0, vmax=255, extent=(0, width, height, 0))
     return figure, axes
 
 

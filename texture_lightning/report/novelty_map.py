@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from texture_lightning.report.rendering import shrink
+
 _MAX_SIDE = 448
 _FIRST_TINT, _MAX_OPACITY = 0.75, 0.45  # the tint starts at this share of the limit
 _RED, _YELLOW = (30, 30, 230), (0, 230, 255)  # as OpenCV orders channels
@@ -10,9 +12,8 @@ _RED, _YELLOW = (30, 30, 230), (0, 230, 255)  # as OpenCV orders channels
 
 def novelty_picture(image: np.ndarray, valid: np.ndarray, novelty: np.ndarray) -> bytes:
     """Return a JPEG, tinted red where the map `novelty` nears 1 and outlined where it is above."""
-    scale = min(1, _MAX_SIDE / max(image.shape[:2]))
-    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
-    small = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))[..., ::-1]
+    small = np.atleast_3d(shrink(image, _MAX_SIDE))[..., ::-1]
+    size = small.shape[1::-1]
     shown = cv2.resize(valid.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)[..., None]
     level = cv2.resize(novelty.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
     level = level[..., None] * shown

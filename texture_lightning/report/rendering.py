@@ -42,17 +42,21 @@ def write_page(path: Path, template: str, script: str = "", **context: Any) -> N
 
 
 def thumbnail(pixels: np.ndarray, side: int = 224, quality: int = 80) -> str:
-    """Return a grey or RGB uint8 picture as a JPEG's address, at most `side` pixels either way."""
+    """Return a grey or RGB uint8 picture as a JPEG's data URI, at most `side` pixels either way."""
     step = max(max(pixels.shape[:2]) // (4 * side), 1)  # huge images are thinned first
-    pixels = pixels[::step, ::step]
-    if (scale := side / max(pixels.shape[:2])) < 1:
-        size = [max(round(length * scale), 1) for length in pixels.shape[1::-1]]
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    pixels = shrink(pixels[::step, ::step], side)
     ordered = pixels[..., ::-1] if pixels.ndim == 3 else pixels
     content = cv2.imencode(".jpg", ordered, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-    return data_address(content.tobytes(), "image/jpeg")
+    return data_uri(content.tobytes(), "image/jpeg")
 
 
-def data_address(content: bytes, media_type: str) -> str:
-    """Return an address that holds a file's content, for an `img` element's `src`."""
+def shrink(pixels: np.ndarray, side: int) -> np.ndarray:
+    """Scale a picture down, if need be, to at most `side` pixels either way."""
+    factor = min(1, side / max(pixels.shape[:2]))
+    size = [max(1, round(length * factor)) for length in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    """Return a URI that holds a file's content, for an `img` element's `src`."""
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

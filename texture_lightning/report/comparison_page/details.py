@@ -6,7 +6,7 @@ from texture_lightning.data.cache import content_key
 from texture_lightning.data.names import natural_key
 from texture_lightning.report import figures
 from texture_lightning.report.comparison import Comparison
-from texture_lightning.report.rendering import data_address
+from texture_lightning.report.rendering import data_uri
 
 
 def method_details(comparison: Comparison, method: str) -> dict[str, Any]:
@@ -29,5 +29,5 @@ def method_details(comparison: Comparison, method: str) -> dict[str, Any]:
             drawn["t-SNE by specimen"] = figures.embedding_figure(
                 points, tiles["specimen"], specimens, "specimen"
             )
-    sources = {name: data_address(figures.svg(own), "image/svg+xml") for name, own in drawn.items()}
+    sources = {name: data_uri(figures.svg(own), "image/svg+xml") for name, own in drawn.items()}
     return {"confusion": confusion, "figures": sources}
