@@ -8,7 +8,7 @@ import pandas as pd
 
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.manifest import root_of
-from texture_lightning.data.names import counted
+from texture_lightning.data.names import counted, value_range
 from texture_lightning.data.pixel_labels import LABELS
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.splitting.groups import Level
@@ -102,8 +102,7 @@ class ModelCard:
                 "The scale wasn't checked, since the training images had no pixel size. The "
                 "answers hold at their magnification only."
             ]
-        span = " to ".join(dict.fromkeys(f"{size:.3g}" for size in self.pixel_sizes))
-        trained, notes = f"The model was trained at {span} um a pixel", []
+        trained, notes = f"The model was trained at {value_range(self.pixel_sizes)} um a pixel", []
         if off := int(self.off_scale(pixel_sizes).sum()):
             notes.append(f"{trained}. The scale differs for {counted(off, 'micrograph')}.")
         if unknown := int(pixel_sizes.isna().sum()):

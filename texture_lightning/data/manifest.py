@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.names import natural_key
+from texture_lightning.data.names import distinct_names, natural_key
 from texture_lightning.errors import InputError
 
 COLUMNS = ("file", "path", "target", "specimen", "pixel_size", "split")
@@ -80,7 +80,7 @@ def class_names(manifest: pd.DataFrame) -> list[str]:
     """Return the classes in natural order (2 before 10), or none for a numeric target."""
     if pd.api.types.is_numeric_dtype(manifest["target"]):
         return []
-    return sorted(set(manifest["target"]) - {""}, key=natural_key)
+    return distinct_names(manifest["target"])
 
 
 def root_of(manifest: pd.DataFrame) -> str:

@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+import pandas as pd
+
 from texture_lightning.console import log
 
 _LISTED = 8
@@ -15,6 +17,11 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     """Return a sort key that ignores case and puts `s2` before `s10`."""
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Return each name once, in natural order. An empty one means unknown, and is left out."""
+    return sorted(set(names) - {""}, key=natural_key)
 
 
 def tidy(text: str) -> str:
@@ -51,6 +58,12 @@ def merge_spellings(names: Iterable[str], kind: str) -> list[str]:
 def counted(count: int, noun: str) -> str:
     """Return `1 specimen` or `2 specimens`."""
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def value_range(values: pd.Series | list[float], digits: int = 3) -> str:
+    """Return `0.5 to 8` for the least and greatest value, or `8` if both read the same."""
+    numbers = pd.Series(values)
+    return " to ".join(dict.fromkeys(f"{end:.{digits}g}" for end in (numbers.min(), numbers.max())))
 
 
 def some_of(items: Iterable[object]) -> str:

@@ -8,7 +8,14 @@ from typing import Literal, get_args
 import pandas as pd
 
 from texture_lightning.console import log
-from texture_lightning.data.names import counted, narrow, natural_key, some_of, tidy
+from texture_lightning.data.names import (
+    counted,
+    distinct_names,
+    narrow,
+    natural_key,
+    some_of,
+    tidy,
+)
 from texture_lightning.errors import InputError
 
 SpecimenNames = Literal["auto", "shared", "per_class"]
@@ -76,7 +83,7 @@ def record_source(manifest: pd.DataFrame, in_words: str, **source: str | None) -
     """Say where a manifest's specimens came from, and keep it in `attrs["specimen_source"]`."""
     keys = ("column", "group_by", "join_by", "layout", "specimen_names")
     manifest.attrs["specimen_source"] = dict.fromkeys(keys) | source
-    names = sorted(set(manifest["specimen"]) - {""}, key=natural_key)
+    names = distinct_names(manifest["specimen"])
     if names:
         log.info(f"{counted(len(names), 'specimen')}, from {in_words}: {some_of(names)}.")
     else:

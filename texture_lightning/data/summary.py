@@ -4,9 +4,11 @@ import pandas as pd
 
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
-from texture_lightning.data.names import counted, some_of
+from texture_lightning.data.names import counted, distinct_names, some_of, value_range
 from texture_lightning.data.splitting.groups import by_class
 from texture_lightning.data.task import Task
+
+_DIGITS = 4
 
 
 def describe_tiles(images: ImageSet, task: Task) -> list[str]:
@@ -23,7 +25,7 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
         lines.append("The classes are ordered, as listed.")
     if task.numeric:
         scale = ", modelled by its logarithm" * task.log_target
-        lines.append(f"Target: a number, {_span(manifest['target'])}{scale}.")
+        lines.append(f"Target: a number, {value_range(manifest['target'], _DIGITS)}{scale}.")
     classes = by_class(manifest)
     for name in filter(None, task.class_names):
         own = classes[classes["target"] == name]
@@ -39,11 +41,12 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
         done = f"resampled to {target:g}" if target else "not resampled"
         if not target and scales.max() > 2 * scales.min():
             done += ". If the size of features is what differs, try --data.resample_to"
-        lines.append(f"Pixel size: {_span(scales)} um, known for {len(scales)}; {done}.")
+        span = value_range(scales, _DIGITS)
+        lines.append(f"Pixel size: {span} um, known for {len(scales)}; {done}.")
     else:
         lines.append("Pixel size: unknown.")
     bars = manifest["bar_rows"][manifest["bar_rows"] > 0]
-    cut = f"{_span(bars)} rows cut from {counted(len(bars), 'micrograph')}"
+    cut = f"{value_range(bars, _DIGITS)} rows cut from {counted(len(bars), 'micrograph')}"
     lines.append(f"Data bar: {cut if len(bars) else 'nothing cut'}.")
     lines.append(_left_out(images))
     lines += _clashes(manifest, "digest", "target", "are one image with different targets")
@@ -71,8 +74,9 @@ def _left_out(images: ImageSet) -> str:
     if not lost.any():
         return f"Left out: nothing{'' if images.preparation.marks else ', as marks are kept'}."
     common = f" All lose {counted(shared, 'place')} where several have a mark." if shared else ""
+    percentages = value_range((100 * lost[lost > 0]).round(1), _DIGITS)
     return (
-        f"Left out as marks, surround or by masks: {_span((100 * lost[lost > 0]).round(1))}% of "
+        f"Left out as marks, surround or by masks: {percentages}% of "
         f"{counted(int((lost > 0).sum()), 'micrograph')}, most of "
         f"{images.manifest['path'][lost.idxmax()]}.{common}"
     )
@@ -86,9 +90,4 @@ def _clashes(manifest: pd.DataFrame, same: str, differing: str, finding: str) ->
 
 
 def _specimens(manifest: pd.DataFrame) -> int:
-    return len(set(manifest["specimen"]) - {""})
-
-
-def _span(values: pd.Series) -> str:
-    low, high = f"{values.min():.4g}", f"{values.max():.4g}"
-    return low if low == high else f"{low} to {high}"
+    return len(distinct_names(manifest["specimen"]))

@@ -9,7 +9,13 @@ import pandas as pd
 from texture_lightning.console import log
 from texture_lightning.data.datasets.layout import infer_layout, parse_layout, split_named
 from texture_lightning.data.manifest import absolute, make_manifest
-from texture_lightning.data.names import merge_spellings, natural_key, normalize_name, some_of
+from texture_lightning.data.names import (
+    distinct_names,
+    merge_spellings,
+    natural_key,
+    normalize_name,
+    some_of,
+)
 from texture_lightning.data.specimens import (
     SpecimenNames,
     distinguish_specimens,
@@ -160,7 +166,7 @@ def list_folder(
     splits = [split_named(name) for name in names_of("split")]
     manifest = make_manifest(list(folders), root, classes, specimen=specimens, split=splits)
     in_words = f"the folders, read as {found}{'/' * bool(found)}image"
-    if skipped := sorted(set(names_of("skip")) - {""}, key=natural_key):
+    if skipped := distinct_names(names_of("skip")):
         in_words += f" (--data.layout; skipping {some_of(skipped)})"
     rule = "per_class" if specimen_names == "per_class" else "shared"
     record_source(manifest, in_words, layout=found, specimen_names=rule)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from texture_lightning.data.names import counted
+from texture_lightning.data.names import counted, distinct_names
 from texture_lightning.data.splitting.splits import NO_SPECIMENS, TOO_FEW_SPECIMENS
 from texture_lightning.evaluation.decisions import beat_chance, nearly_perfect
 from texture_lightning.evaluation.predictions import rows_of
@@ -62,7 +62,7 @@ def answer(comparison: Comparison, checkpoint: Path | None) -> Answer:
 def describe_data(comparison: Comparison) -> str:
     """Say in a line what was compared on."""
     manifest, options = comparison.images.manifest, comparison.settings["data"]["init_args"]
-    specimens = len(set(manifest["specimen"]) - {""})
+    specimens = len(distinct_names(manifest["specimen"]))
     source = options.get("table") or options.get("root")
     words = [counted(len(manifest), "micrograph")]
     words += [f"of {counted(specimens, 'specimen')}"] * bool(specimens)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from texture_lightning.data.cache import content_key
-from texture_lightning.data.names import natural_key
+from texture_lightning.data.names import distinct_names
 from texture_lightning.report import figures
 from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.rendering import data_uri
@@ -25,7 +25,7 @@ def method_details(comparison: Comparison, method: str) -> dict[str, Any]:
         drawn[f"t-SNE by {by}"] = figures.embedding_figure(
             points, tiles["target"], task.class_names, by
         )
-        if specimens := sorted(set(comparison.images.manifest["specimen"]) - {""}, key=natural_key):
+        if specimens := distinct_names(comparison.images.manifest["specimen"]):
             drawn["t-SNE by specimen"] = figures.embedding_figure(
                 points, tiles["specimen"], specimens, "specimen"
             )

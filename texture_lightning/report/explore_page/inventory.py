@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from texture_lightning.data.names import counted, some_of
+from texture_lightning.data.names import counted, distinct_names, some_of, value_range
 
 _SCALE_BANDS = 6
 
@@ -21,7 +21,7 @@ def inventory(table: pd.DataFrame, searched: bool) -> list[tuple[str, str]]:
     copies, views = table["copy_of"] != "", shared_fields(table)
     overlaps = f"{_images(views)} show {counted(table['field'][views].nunique(), 'field')} of view."
     none = "None found." if searched else "Not searched for."
-    specimens = len(set(table["specimen"]) - {""})
+    specimens = len(distinct_names(table["specimen"]))
     unknown = f"unknown for {_images(table['specimen'] == '')}"
     rows = [
         ("Specimens", f"{specimens}; {unknown}." if "" in set(table["specimen"]) else specimens),
@@ -54,11 +54,6 @@ def describe_labels(labels: pd.Series) -> str:
     if labels.isna().all() or not pd.api.types.is_float_dtype(labels):
         return tally(labels.astype(object).fillna("no label"))
     return value_range(labels)
-
-
-def value_range(values: pd.Series) -> str:
-    """Give the least and greatest value, or the only one."""
-    return " to ".join(dict.fromkeys(f"{end:.3g}" for end in (values.min(), values.max())))
 
 
 def _scales(sizes: pd.Series) -> str:

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from texture_lightning.data.image_set import ImageSet
-from texture_lightning.data.names import counted
+from texture_lightning.data.names import counted, distinct_names, value_range
 from texture_lightning.report.explore_page.cards import card, label_text
 from texture_lightning.report.explore_page.inventory import (
     describe_labels,
     inventory,
     shared_fields,
-    value_range,
 )
 from texture_lightning.report.explore_page.mosaic import mosaic
 
@@ -90,7 +89,7 @@ def _varied(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _about(group: pd.DataFrame) -> str:
-    specimens, sizes = len(set(group["specimen"]) - {""}), group["pixel_size"].dropna()
+    specimens, sizes = len(distinct_names(group["specimen"])), group["pixel_size"].dropna()
     about = counted(len(group), "micrograph")
     about += f" of {counted(specimens, 'known specimen')}" if specimens else ""
     about += f", at {value_range(sizes)} µm a pixel." if len(sizes) else "."
