@@ -9,7 +9,9 @@ from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.tensorboard import log_results
 from texture_lightning.console import log
 from texture_lightning.evaluation.false_alarms import score_reference
-from texture_lightning.evaluation.predictions import headline_unit, rows_of
+from texture_lightning.evaluation.predictions import (
+    headline_rows,
+)
 from texture_lightning.evaluation.scores import score
 from texture_lightning.module import TextureModule
 from texture_lightning.outputs import Output
@@ -57,7 +59,7 @@ class Results(Callback):
         results = score(predictions, task)
         with self.output.writing() as folder:
             write_tables(predictions, results, folder)
-        rows = rows_of(tables[0], headline_unit(level), task)
+        rows = headline_rows(tables[0], task)
         log_results(trainer, module, rows, results)
         notes = [chance_sentence(rows, task, level), *data.split.notes]
         if level != data.split.test_level:

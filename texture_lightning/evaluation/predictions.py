@@ -105,6 +105,19 @@ def headline_unit(held_out: str) -> Level:
     return "tile" if held_out == "tile" else "micrograph"
 
 
+def headline_rows(
+    predictions: pd.DataFrame, task: Task, level: Level | None = None
+) -> pd.DataFrame:
+    """Return the rows behind one method's leading score, by default at its strictest level."""
+    level = level or predictions["held_out"].iloc[0]
+    return rows_of(predictions[predictions["held_out"] == level], headline_unit(level), task)
+
+
+def first_repeat(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep one prediction of each micrograph or tile, so that counts are whole."""
+    return rows[rows["repeat"] == rows["repeat"].min()]
+
+
 def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
     """Return one row for each tile, micrograph or single-target specimen, in each repeat."""
     if unit == "tile":

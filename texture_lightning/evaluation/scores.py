@@ -10,7 +10,12 @@ from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval, symmetric_interval
 from texture_lightning.evaluation.jackknife import estimates
 from texture_lightning.evaluation.map_scores import one_class_iou
-from texture_lightning.evaluation.predictions import RUN_COLUMNS, headline_unit, rows_of
+from texture_lightning.evaluation.predictions import (
+    RUN_COLUMNS,
+    headline_rows,
+    headline_unit,
+    rows_of,
+)
 
 RESULT_COLUMNS = [*RUN_COLUMNS, "unit", "metric", "class", "value", "low", "high", "n", "n_groups"]
 _PERMUTATIONS = 1999
@@ -42,7 +47,7 @@ def headlines(results: pd.DataFrame, metric: str) -> pd.DataFrame:
 def headline_score(predictions: pd.DataFrame, task: Task) -> dict[str, Any]:
     """Return one method's leading row of results at its first level, with the score of `chance`."""
     level, metric = predictions["held_out"].iloc[0], headline_metric(task)
-    rows = rows_of(predictions[predictions["held_out"] == level], headline_unit(level), task)
+    rows = headline_rows(predictions, task)
     found = (every := estimates(rows, task))[metric, ""]
     figures = found.value, *interval(metric, found), chance(rows, task)
     values = dict(zip(("value", "low", "high", "chance"), map(float, figures), strict=True))

@@ -15,8 +15,9 @@ from texture_lightning.evaluation.decisions import (
 )
 from texture_lightning.evaluation.intervals import clopper_pearson
 from texture_lightning.evaluation.predictions import (
+    first_repeat,
+    headline_rows,
     headline_unit,
-    rows_of,
 )
 from texture_lightning.evaluation.specimens import interval_around, specimen_table
 
@@ -48,12 +49,9 @@ class Trial:
 
 def held_out_rows(predictions: pd.DataFrame, task: Task) -> dict[str, list]:
     """Return what `try_criterion` needs of one method's prediction table, as plain columns."""
-    level = predictions["held_out"].iloc[0]
-    # Later repeats predict the same micrographs again.
-    first = predictions[(predictions["held_out"] == level) & (predictions["repeat"] == 0)]
     doubt = ["low", "high"] if task.numeric else task.probability_columns
     columns = ["specimen", "group", "target", "prediction", *doubt]
-    return rows_of(first, headline_unit(level), task)[columns].to_dict("list")
+    return first_repeat(headline_rows(predictions, task))[columns].to_dict("list")
 
 
 def try_criterion(

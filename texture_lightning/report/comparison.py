@@ -11,7 +11,9 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.cross_validation import CrossValidation
-from texture_lightning.evaluation.predictions import headline_unit, rows_of
+from texture_lightning.evaluation.predictions import (
+    headline_rows,
+)
 from texture_lightning.evaluation.scores import (
     headline_metric,
     headline_score,
@@ -113,14 +115,7 @@ class Comparison:
 
     def rows(self, method: str, level: Level | None = None) -> pd.DataFrame:
         """Return the rows behind a method's headline, by default at its strictest level."""
-        table = self.runs[method].predictions
-        level = level or table["held_out"].iloc[0]
-        return rows_of(table[table["held_out"] == level], headline_unit(level), self.task)
-
-
-def first_repeat(rows: pd.DataFrame) -> pd.DataFrame:
-    """Keep one prediction of each micrograph or tile, so that counts are whole."""
-    return rows[rows["repeat"] == rows["repeat"].min()]
+        return headline_rows(self.runs[method].predictions, self.task, level)
 
 
 def describe_failures(failures: dict[str, str]) -> str:

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_curve
 from sklearn.preprocessing import StandardScaler
 
 from texture_lightning.data.task import Task
-from texture_lightning.report.comparison import first_repeat
+from texture_lightning.evaluation.predictions import first_repeat
 from texture_lightning.report.fonts import choose_fonts, spell_out_missing
 from texture_lightning.report.formats import target_name
 

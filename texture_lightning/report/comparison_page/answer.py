@@ -9,10 +9,10 @@ import numpy as np
 from texture_lightning.data.names import counted, distinct_names
 from texture_lightning.data.splitting.splits import NO_SPECIMENS, TOO_FEW_SPECIMENS
 from texture_lightning.evaluation.decisions import beat_chance, nearly_perfect
-from texture_lightning.evaluation.predictions import rows_of
+from texture_lightning.evaluation.predictions import first_repeat, rows_of
 from texture_lightning.evaluation.sample_size import projected_interval
 from texture_lightning.report import wording
-from texture_lightning.report.comparison import Comparison, first_repeat
+from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.formats import target_name
 
 
