@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from texture_lightning.evaluation import stereology
+from texture_lightning.data.io import bit_depth
 from texture_lightning.evaluation.stereology import measure_constituents
 
 RADIUS = 12
@@ -66,7 +66,7 @@ def test_a_class_that_is_absent_or_everywhere_has_no_size():
 def test_bands_change_nothing_and_bound_the_memory(monkeypatch):
     classes = np.random.default_rng(3).integers(6, size=(600, 600), dtype=np.uint8)
     whole = measure_constituents(classes, 6)
-    monkeypatch.setattr(stereology, "_BAND_PIXELS", 20_000)
+    monkeypatch.setattr(bit_depth, "_STRIP_SAMPLES", 20_000)
     tracemalloc.start()
     banded = measure_constituents(classes, 6)
     peak = tracemalloc.get_traced_memory()[1]

@@ -12,7 +12,7 @@ from texture_lightning.data.datasets.folder import find_images
 from texture_lightning.data.io.masks import with_exclusions
 from texture_lightning.data.manifest import array_manifest, make_manifest
 from texture_lightning.data.tables.manifest import list_table
-from texture_lightning.data.tables.options import TableOptions
+from texture_lightning.data.tables.options import TableOptions, given_options
 from texture_lightning.errors import InputError
 
 Image = str | PathLike[str] | np.ndarray
@@ -34,8 +34,7 @@ def is_table(source: object) -> bool:
 
 def check_table_options(options: TableOptions, tables: Sequence[object]) -> None:
     """Refuse the options of a table where none is among the images."""
-    given = [name for name, value in vars(options).items() if value != getattr(TableOptions, name)]
-    if given and not tables:
+    if not tables and (given := given_options(options)):
         raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from texture_lightning.data.datasets.folder import list_folder
 from texture_lightning.data.tables.manifest import list_table
-from texture_lightning.data.tables.options import TableOptions
+from texture_lightning.data.tables.options import TableOptions, given_options
 from texture_lightning.datamodules.base import MicrographDataModule
 from texture_lightning.errors import InputError
 
@@ -25,13 +25,11 @@ class Folder(TableOptions, MicrographDataModule):
     layout: str = "auto"
 
     def list_micrographs(self) -> pd.DataFrame:
-        options = {option.name: getattr(self, option.name) for option in fields(TableOptions)}
         if self.table is None:
-            for name, value in options.items():
-                if name != "specimen_names" and value != getattr(TableOptions, name):
-                    raise InputError(
-                        f"--data.{name} is about a table. Give one with --data.table, or drop it."
-                    )
+            if given := [name for name in given_options(self) if name != "specimen_names"]:
+                raise InputError(
+                    f"--data.{given[0]} is about a table. Give one with --data.table, or drop it."
+                )
             others, labelled = [self.exclude, self.masks], self.masks is None
             return list_folder(
                 self.required_root(), self.layout, self.specimen_names, others, labelled
@@ -45,4 +43,5 @@ class Folder(TableOptions, MicrographDataModule):
             raise InputError(f"Table {self.table} doesn't exist. Give its place with --data.table.")
         if self.masks and self.target:
             raise InputError("The masks are the target. Drop --data.target or --data.masks.")
+        options = {option.name: getattr(self, option.name) for option in fields(TableOptions)}
         return list_table(table, self.root, masks=self.masks, **options)

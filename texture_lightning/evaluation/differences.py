@@ -8,7 +8,12 @@ from scipy.stats import rankdata
 
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import to_grey
-from texture_lightning.data.splitting.groups import can_hold_out_specimens, groups_at, usable_at
+from texture_lightning.data.splitting.groups import (
+    can_hold_out_specimens,
+    groups_at,
+    interleave,
+    usable_at,
+)
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.morphology import Morphology, measure
 
@@ -48,7 +53,7 @@ def measure_fields(images: ImageSet) -> Measured:
     rows = usable_at(rows, "specimen") if by_specimen else rows
     rows = rows.sample(frac=1, random_state=0).drop_duplicates(["field", "target"])
     for keys in (["target", "unit"], ["target"]):
-        rows = rows.iloc[np.argsort(rows.groupby(keys).cumcount(), kind="stable")]
+        rows = interleave(rows, keys)
     rows = rows[:_MAX_FIELDS].filter(["path", "target", "unit", "pixel_size"])
     rows[list(Morphology._fields)] = [measure(*measured_part(images, own)) for own in rows.index]
     if images.preparation.resample_to:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, logit
+
+from texture_lightning.data.names import counted
+from texture_lightning.evaluation.intervals import student
 
 _MAX_FIELDS = 10**9
 
@@ -80,13 +83,13 @@ class AreaFraction:
             return "One field gives no interval. Image at least two."
         found = f"The fields give {goal}."
         if more:
-            found = f"About {more} more field{'s' * (more != 1)} would give {goal}."
+            found = f"About {counted(int(more), 'more field')} would give {goal}."
         if self.model_margin is None:
             return f"{found} That leaves out the model's own error, which wasn't measured."
         return found
 
     def _field_margin(self, fields: float) -> float:
-        return float(stdtrit(fields - 1, 0.975) * self.deviation / np.sqrt(fields))
+        return float(student(fields - 1) * self.deviation / np.sqrt(fields))
 
 
 def specimen_fractions(counts: ArrayLike, errors: ArrayLike | None = None) -> list[AreaFraction]:
@@ -109,7 +112,7 @@ def specimen_fractions(counts: ArrayLike, errors: ArrayLike | None = None) -> li
     margins = [None] * len(values)
     if errors is not None and len(held_out := np.asarray(errors, float)):
         # About zero, not about their mean: a bias that all specimens share is an error too.
-        margins = (stdtrit(len(held_out), 0.975) * np.sqrt((held_out**2).mean(0))).tolist()
+        margins = (student(len(held_out)) * np.sqrt((held_out**2).mean(0))).tolist()
     return [
         AreaFraction(value, deviation, fields, margin)
         for value, deviation, margin in zip(
@@ -138,4 +141,4 @@ def fraction_errors(confusions: ArrayLike, specimens: ArrayLike) -> np.ndarray:
 def micrograph_margins(confusions: ArrayLike, specimens: ArrayLike) -> np.ndarray:
     """Return each class's 95% half-width for one image. The arguments are `fraction_errors`'s."""
     errors = fraction_errors(confusions, np.arange(len(np.asarray(specimens))))
-    return stdtrit(len(np.unique(np.asarray(specimens))), 0.975) * np.sqrt((errors**2).mean(0))
+    return student(len(np.unique(np.asarray(specimens)))) * np.sqrt((errors**2).mean(0))

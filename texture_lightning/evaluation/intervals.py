@@ -32,7 +32,7 @@ def symmetric_interval(value: float, replicates: np.ndarray) -> tuple[float, flo
     return value - margin, value + margin
 
 
-def student(degrees_of_freedom: int) -> float:
+def student(degrees_of_freedom: float) -> float:
     """Return the t quantile of a two-sided 95% interval."""
     return float(stdtrit(degrees_of_freedom, 0.975))
 

@@ -1,13 +1,12 @@
 """The size of each constituent in a class map: mean intercept length, and its regions' size."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from skimage.measure import label
 from skimage.morphology import erosion
 
-_BAND_PIXELS = 2**22
+from texture_lightning.data.io.bit_depth import strips
+
 _DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 
 
@@ -56,7 +55,7 @@ def _mean_intercepts(classes: np.ndarray, n_classes: int, valid: np.ndarray) -> 
         left, right = max(-across, 0), max(across, 0)
         start = np.s_[: height - down, left : width - right]
         stop = np.s_[down:, right : width - left]
-        for rows in _bands(classes.shape):
+        for rows in strips(height, width):
             seen = valid[start][rows] & valid[stop][rows]
             first, second = classes[start][rows][seen], classes[stop][rows][seen]
             crosses = first != second
@@ -71,7 +70,7 @@ def _regions(member: np.ndarray, edge: np.ndarray) -> dict[str, float]:
     labels, count = label(member, connectivity=2, return_num=True)
     areas, is_cut = np.zeros(count + 1, np.int64), np.zeros(count + 1, bool)
     # `regionprops` would make an object of every speck.
-    for rows in _bands(member.shape):
+    for rows in strips(*member.shape):
         areas += np.bincount(labels[rows][member[rows]], minlength=count + 1)
         is_cut[labels[rows][edge[rows]]] = True
     areas, is_cut = areas[1:], is_cut[1:]
@@ -85,8 +84,3 @@ def _regions(member: np.ndarray, edge: np.ndarray) -> dict[str, float]:
         "median_region_diameter": np.sqrt(4 * median / np.pi),
         "cut_share": cut_share,
     }
-
-
-def _bands(shape: tuple[int, ...]) -> Iterator[slice]:
-    rows = max(1, _BAND_PIXELS // shape[1])
-    return (slice(top, top + rows) for top in range(0, shape[0], rows))

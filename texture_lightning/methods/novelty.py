@@ -14,9 +14,10 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from texture_lightning.data.splitting.folds import inner_folds
-from texture_lightning.data.splitting.groups import Level, groups_at
+from texture_lightning.data.splitting.groups import Level, groups_at, interleave
 from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.linear_head import feature_scale
+from texture_lightning.evaluation.similarity import unit_vectors
 from texture_lightning.methods.arrays import Arrays
 from texture_lightning.methods.cells import Cells
 
@@ -94,10 +95,10 @@ class Novelty(Arrays):
         return tiles if cells is None else cells.astype(np.float32), tiles
 
     def _scaled(self, vectors: np.ndarray) -> np.ndarray:
-        scaled = (vectors - self.values["centre"]) / self.values["scale"]
+        centre, scale = self.values["centre"], self.values["scale"]
         if self.values["by_angle"]:
-            return scaled / np.linalg.norm(scaled, axis=1, keepdims=True).clip(1e-12)
-        return scaled / np.float32(np.sqrt(scaled.shape[1]))
+            return unit_vectors(vectors, centre, scale)
+        return (vectors - centre) / scale / np.float32(np.sqrt(vectors.shape[1]))
 
     def _measure(
         self, cells: Cells, known: Sequence[np.ndarray], hidden: Sequence = (None, None)
@@ -128,8 +129,7 @@ def known_sample(tiles: pd.DataFrame, level: Level) -> tuple[np.ndarray, np.ndar
     rows = tiles.drop_duplicates("micrograph").set_index("micrograph")
     _, level = inner_folds(rows.reset_index(), "micrograph" if level == "tile" else level)
     rows = rows.assign(group=groups_at(rows, level), tiles=tiles["micrograph"].value_counts())
-    rows = rows.sample(frac=1, random_state=0)
-    rows = rows.iloc[np.argsort(rows.groupby("group").cumcount(), kind="stable")]
+    rows = interleave(rows.sample(frac=1, random_state=0), "group")
     count = np.clip(
         (rows["tiles"].cumsum() <= _MAX_TILES).sum(), _MIN_MICROGRAPHS, _MAX_MICROGRAPHS
     )

@@ -15,6 +15,7 @@ from texture_lightning.data.io.stacks import listed_path
 from texture_lightning.data.names import counted
 from texture_lightning.data.pixel_labels import resized_labels
 from texture_lightning.data.tables.write import write_csv
+from texture_lightning.data.task import Task
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.constituents import by_specimen, constituent_table
 from texture_lightning.evaluation.predictions import Outputs
@@ -53,9 +54,8 @@ class Maps:
             classes, valid = mapped(micrograph), images.valid(micrograph)
             size = images.preparation.resample_to or row["pixel_size"]
             sizes = measure_constituents(classes, task.n_outputs, valid, size)
-            columns = [*task.columns("mean_intercept"), *task.columns("region_diameter")]
             lengths = [*sizes["mean_intercept"], *sizes["median_region_diameter"]]
-            measured = dict(zip(columns, lengths, strict=True))
+            measured = dict(zip(_length_columns(task), lengths, strict=True))
             shape = row["height"], row["width"]
             classes, valid = (resized_labels(own.view(np.uint8), shape) for own in (classes, valid))
             picture = overlay(images.original(micrograph), classes, valid, task)
@@ -72,10 +72,9 @@ class Maps:
         card = self.predictor.card
         found = {path: made for own in gather(self._found) for path, made in own.items()}
         task, table = card.task, table.reset_index(drop=True)
-        columns = [*task.columns("mean_intercept"), *task.columns("region_diameter")]
         measured = pd.DataFrame(
             [found.get(path, {}).get("measured", {}) for path in table["path"]],
-            columns=[*columns, "unit", "pixels"],
+            columns=[*_length_columns(task), "unit", "pixels"],
         ).astype({"pixels": "Int64"})
         table = table.drop(columns="novelty")  # only the scale is checked
         place = list(table).index("unfamiliar")
@@ -105,6 +104,10 @@ class Maps:
         self.predictor.log_notes(table)
         log.info(f"The report is {output.folder / 'report.html'}")
         return saved
+
+
+def _length_columns(task: Task) -> list[str]:
+    return [*task.columns("mean_intercept"), *task.columns("region_diameter")]
 
 
 def _file_names(paths: Sequence[str]) -> list[str]:

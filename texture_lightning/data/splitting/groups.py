@@ -1,6 +1,6 @@
 """Levels of holding out, and the groups of tiles that stay together at each."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,11 @@ def groups_at(tiles: pd.DataFrame, level: Level) -> np.ndarray:
 def usable_at(tiles: pd.DataFrame, level: Level) -> pd.DataFrame:
     """Leave out unknown specimens when specimens are held out: they could be anyone's."""
     return tiles[tiles["specimen"] != ""] if level == "specimen" else tiles
+
+
+def interleave(rows: pd.DataFrame, by: Any) -> pd.DataFrame:
+    """Take the groups of `rows.groupby(by)` in turn: all their first rows, then the second."""
+    return rows.iloc[np.argsort(rows.groupby(by).cumcount(), kind="stable")]
 
 
 def is_numeric(tiles: pd.DataFrame) -> bool:

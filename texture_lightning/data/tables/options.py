@@ -1,6 +1,6 @@
 """How to read a table of micrographs, for training and for prediction alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from texture_lightning.data.specimens import SpecimenNames
@@ -42,3 +42,8 @@ class TableOptions:
     magnification_column: str | None = None
     calibration: str | None = None
     encoding: str | None = None
+
+
+def given_options(options: TableOptions) -> list[str]:
+    """Name the options of a table that aren't at their defaults."""
+    return [own.name for own in fields(TableOptions) if getattr(options, own.name) != own.default]

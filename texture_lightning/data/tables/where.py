@@ -34,7 +34,7 @@ def filter_rows(sheet: Sheet, where: str) -> Sheet:
     )
     left_out = "" if kept.all() else f" Left out: {some_of(others)}."
     log.info(f"Kept {kept.sum()} of {len(kept)} rows of {sheet.path}, with {where}.{left_out}")
-    return replace(sheet, cells=sheet.cells[kept])
+    return sheet.only(kept.index[kept])
 
 
 def _meets(sheet: Sheet, condition: str) -> pd.Series:

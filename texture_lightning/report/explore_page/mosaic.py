@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE
 
 from texture_lightning.data.image_set import ImageSet
+from texture_lightning.data.splitting.groups import interleave
 from texture_lightning.report.explore_page.cards import card, label_text
 
 MAX_PICTURES, _OUTLIERS = 400, 40
@@ -38,9 +39,8 @@ def mosaic(images: ImageSet, table: pd.DataFrame, points: np.ndarray) -> dict[st
 def _representatives(table: pd.DataFrame) -> np.ndarray:
     """Choose all micrographs or, of too many, the most isolated and a sample of other fields."""
     isolated = table["isolation"].nlargest(_OUTLIERS).index
-    shuffled = table.sample(frac=1, random_state=0)
-    turns = shuffled.groupby("field").cumcount().sort_values(kind="stable")
-    return np.sort(pd.unique(np.r_[isolated, turns.index])[:MAX_PICTURES])
+    sample = interleave(table.sample(frac=1, random_state=0), "field").index
+    return np.sort(pd.unique(np.r_[isolated, sample])[:MAX_PICTURES])
 
 
 def _places(points: np.ndarray, columns: int) -> np.ndarray:

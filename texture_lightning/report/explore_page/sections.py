@@ -7,6 +7,7 @@ import pandas as pd
 
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.names import counted, distinct_names, value_range
+from texture_lightning.data.splitting.groups import interleave
 from texture_lightning.report.explore_page.cards import card, label_text
 from texture_lightning.report.explore_page.inventory import (
     describe_labels,
@@ -84,8 +85,7 @@ def _findings(table: pd.DataFrame, suspects: int, failed: int) -> list[str]:
 
 def _varied(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the first few rows, each of another field and, if possible, another specimen."""
-    rows = rows.drop_duplicates("field")
-    return rows.iloc[np.argsort(rows.groupby("specimen").cumcount(), kind="stable")[:_A_ROW]]
+    return interleave(rows.drop_duplicates("field"), "specimen")[:_A_ROW]
 
 
 def _about(group: pd.DataFrame) -> str:
