@@ -13,7 +13,7 @@ from tests.forking import Forked
 from tests.generated import write_folder
 from texture_lightning.descriptors import extraction
 from texture_lightning.methods import descriptor
-from texture_lightning.workflows.rows import choose_rows
+from texture_lightning.workflows.rows import choose_rows, default_rows
 
 METHODS = {
     "majority": {"classifier": "majority"},
@@ -168,7 +168,7 @@ def test_tiles_that_overlap_are_never_held_out_one_by_one(folder, tmp_path):
 
 
 def test_the_default_rows():
-    names = list(choose_rows(None, {}, {}, []))
+    names = list(choose_rows(default_rows(), {}, {}, []))
     assert (names[:2], names[-1], len(names)) == (["majority", "grey"], "recommended", 11)
 
 

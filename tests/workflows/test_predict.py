@@ -110,6 +110,8 @@ def test_a_resampling_model_needs_the_scale_and_flags_a_new_one(folder, tmp_path
         folder / table(run_folder, "split").query("split == 'train'")["path"].iloc[0]
     ).pixels
     assert "--pixel_size" in predictor.predict(pixels)["error"][0]
+    with pytest.raises(tl.InputError, match="above 0"):
+        predictor.predict(pixels, pixel_size=0)
     usual = predictor.predict(pixels, pixel_size=0.1)
     magnified = predictor.predict(pixels.repeat(2, axis=0).repeat(2, axis=1), pixel_size=0.05)
     pd.testing.assert_frame_equal(magnified[CLASSES], usual[CLASSES])

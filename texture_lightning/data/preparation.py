@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from texture_lightning.data.io.boxes import RelativeBoxes
+from texture_lightning.data.io.formats.pages import MAX_PIXELS
 from texture_lightning.data.io.options import ReadOptions
-from texture_lightning.data.io.reader import MAX_PIXELS, to_grey
+from texture_lightning.data.io.reader import to_grey
 from texture_lightning.data.io.regions import Masking
 from texture_lightning.data.tiling import Corner, Tiling, place_tiles
 from texture_lightning.errors import InputError

@@ -58,13 +58,13 @@ def cross_validate(
         ),
         data.task,
     )
+    sample = sample and not data.task.per_pixel
     records: list[np.void] = []
     tables, samples = [], []
     for fold in progress(folds, name):
         own = replace(data, split=fold.split, seed=data.seed + fold.repeat)
         train, held, level = own.split.ids("train"), own.split.ids("test"), own.split.test_level
         # Features that were learned are shown for held-out tiles only.
-        sample = sample and not data.task.per_pixel
         drawn = held[:0] if records or not sample else images.ids if method.closed_form else held
         samples.append(drawn[spread_sample(len(drawn))])
         key = content_key(identity, train, held, level, own.seed, samples[-1])

@@ -133,13 +133,11 @@ def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
     return pd.concat([first, average_micrographs(pure, keys, task).reset_index(drop=True)], axis=1)
 
 
-def average_micrographs(
-    rows: pd.DataFrame, keys: list[str], task: Task, margin: float = np.nan
-) -> pd.DataFrame:
+def average_micrographs(rows: pd.DataFrame, keys: list[str], task: Task) -> pd.DataFrame:
     """Return a prediction for each group of `keys`, from mean probabilities or modelled values."""
     if task.numeric:
         values = pd.DataFrame(task.encode(rows["prediction"]), index=rows.index)
     else:
         values = rows[task.probability_columns]
     means = values.groupby([rows[key] for key in keys], sort=False).mean()
-    return to_predictions(Outputs(means.to_numpy(), margin=margin), task).set_index(means.index)
+    return to_predictions(Outputs(means.to_numpy()), task).set_index(means.index)

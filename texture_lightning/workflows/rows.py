@@ -41,10 +41,10 @@ def default_rows(masks: bool = False) -> dict[str, Row]:
 
 
 def choose_rows(
-    listed: dict[str, Row] | None, model: Section, baselines: dict[str, Any], only: list[str]
+    listed: dict[str, Row], model: Section, baselines: dict[str, Any], only: list[str]
 ) -> dict[str, Row]:
     """Add the rows that a `fit` config implies, keep those named in `only`, and check each."""
-    rows = dict(listed or default_rows())
+    rows = dict(listed)
     extra: dict[str, Any] = {
         name: options
         for name, options in baseline_settings(baselines.get("methods", [])).items()

@@ -8,12 +8,12 @@ import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 
-from tests.data.io.reading import listing, pixels_of, training_set
+from tests.data.io.reading import listing, micrograph_from_array, pixels_of, training_set
 from tests.data.scenes import texture
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io import survey
 from texture_lightning.data.io.options import ReadOptions
-from texture_lightning.data.io.reader import micrograph_from_array, read_micrograph
+from texture_lightning.data.io.reader import read_micrograph
 from texture_lightning.data.manifest import array_manifest
 from texture_lightning.descriptors.tiles import as_stacks
 

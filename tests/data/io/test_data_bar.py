@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.data.io.reading import micrograph_from_array
 from tests.data.scenes import as_jpeg, lettered_bar, noisy, texture, voronoi
-from texture_lightning.data.io.reader import micrograph_from_array
 
 
 def bar_rows(*parts):

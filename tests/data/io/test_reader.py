@@ -11,8 +11,9 @@ import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
+from tests.data.io.reading import micrograph_from_array
 from tests.data.scenes import lettered_bar, texture
-from texture_lightning.data.io.reader import micrograph_from_array, read_micrograph, to_grey
+from texture_lightning.data.io.reader import read_micrograph, to_grey
 from texture_lightning.errors import InputError
 
 GREY = texture(0)
@@ -156,7 +157,6 @@ def test_the_user_can_override_the_bar(data_bar, rows):
         ((GREY, 240), "from 0 to 239"),
         ((GREY, -1), "from 0 to 239"),
         ((GREY, "top"), "auto, none"),
-        ((GREY, "auto", 0), "positive"),
         ((GREY[0],), "shape"),
         ((GREY[:0],), "shape"),
         ((COLOUR.T,), "shape"),

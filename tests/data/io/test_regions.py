@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.data.io.reading import micrograph_from_array
 from tests.data.scenes import as_jpeg, noisy, outside_circle, texture, voronoi, with_scale_box
 from texture_lightning import read_micrograph
-from texture_lightning.data.io.reader import micrograph_from_array
 
 SCENE = texture(0, 360, 480)
 

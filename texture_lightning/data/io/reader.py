@@ -1,6 +1,5 @@
 """Reading a micrograph: upright, 8-bit, without its data bar, and with its pixel size."""
 
-import math
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -13,7 +12,6 @@ from texture_lightning.data.io import format_1
 from texture_lightning.data.io.bit_depth import kind_of, strips, to_8_bits
 from texture_lightning.data.io.data_bar import count_bar_rows, searched_rows
 from texture_lightning.data.io.decoding import open_pages
-from texture_lightning.data.io.formats.pages import MAX_PIXELS as MAX_PIXELS
 from texture_lightning.data.io.formats.pages import Decoded
 from texture_lightning.data.io.options import DataBar, ReadOptions
 from texture_lightning.data.io.regions import Masking, find_regions
@@ -62,27 +60,7 @@ def read_micrograph(
         if page is not None and not 1 <= page <= len(pages):
             raise InputError(f"{path} has no page {page}. Give one from 1 to {len(pages)}.")
         decoded = pages[(page or 1) - 1].decode()
-    return _searched(to_micrograph(decoded, ReadOptions(data_bar, channel), str(path)))
-
-
-def micrograph_from_array(
-    array: np.ndarray,
-    data_bar: DataBar = "auto",
-    pixel_size: float | None = None,
-    channel: int | None = None,
-) -> Micrograph:
-    """Treat an array as `read_micrograph` treats a file's pixels.
-
-    Args:
-        array: Shaped (H, W), or (H, W, C) for grey, grey and alpha, RGB or RGBA.
-        data_bar: As for `read_micrograph`.
-        pixel_size: Micrometres a pixel.
-        channel: As for `read_micrograph`.
-    """
-    if pixel_size is not None and not 0 < pixel_size < math.inf:
-        raise InputError(f"pixel_size is {pixel_size}. Give a positive number of micrometres.")
-    decoded = Decoded(without_alpha(np.asarray(array)), pixel_size)
-    return _searched(to_micrograph(decoded, ReadOptions(data_bar, channel), "the array"))
+    return with_valid_area(to_micrograph(decoded, ReadOptions(data_bar, channel), str(path)))
 
 
 def to_micrograph(decoded: Decoded, options: ReadOptions, name: str) -> Micrograph:
@@ -100,6 +78,12 @@ def to_micrograph(decoded: Decoded, options: ReadOptions, name: str) -> Microgra
         pixels = np.dstack([pixels, np.zeros_like(pixels[..., 0])])
     valid = np.broadcast_to(True, pixels.shape[:2])
     return Micrograph(np.ascontiguousarray(pixels), decoded.pixel_size, bar_rows, valid)
+
+
+def with_valid_area(micrograph: Micrograph) -> Micrograph:
+    """Search one micrograph, on its own, for marks and a surround."""
+    regions = find_regions(micrograph.pixels, Masking())
+    return replace(micrograph, pixels=regions.pixels, valid=regions.valid)
 
 
 def picture_of(decoded: Decoded, options: ReadOptions, name: str) -> tuple[np.ndarray, int]:
@@ -143,11 +127,6 @@ def without_alpha(array: np.ndarray) -> np.ndarray:
     if array.ndim == 2:
         return array
     return array[..., :3] if array.shape[2] >= 3 else array[..., 0]
-
-
-def _searched(micrograph: Micrograph) -> Micrograph:
-    regions = find_regions(micrograph.pixels, Masking())
-    return replace(micrograph, pixels=regions.pixels, valid=regions.valid)
 
 
 def _chosen_channels(samples: np.ndarray, channel: int | None, name: str) -> np.ndarray:
