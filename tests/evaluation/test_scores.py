@@ -7,7 +7,7 @@ from sklearn import metrics
 from tests.tables import specimens_by_class
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval
-from texture_lightning.evaluation.jackknife import Estimate, estimates
+from texture_lightning.evaluation.jackknife import Estimate, estimates, headline_estimate
 from texture_lightning.evaluation.predictions import Outputs, prediction_table, to_predictions
 from texture_lightning.evaluation.scores import paired_difference, permutation_p_value, score
 
@@ -38,6 +38,7 @@ def reference(rows):
 def test_class_metrics_match_scikit_learn_with_and_without_a_group(seed):
     rows = class_rows(seed)
     found = estimates(rows, CLASSES)
+    np.testing.assert_equal(headline_estimate(rows, CLASSES), found["accuracy", ""])
     for key, value in reference(rows).items():
         assert found[key].value == pytest.approx(value)
     for key, value in reference(rows[rows["group"] != 0]).items():
@@ -50,6 +51,7 @@ def test_r2_is_on_the_modelled_scale_and_mae_in_the_targets_units():
     said = truth * rng.lognormal(0, 0.3, 40)
     rows = pd.DataFrame({"target": truth, "prediction": said, "group": range(40), "repeat": 0})
     found = estimates(rows, Task(log_target=True))
+    np.testing.assert_equal(headline_estimate(rows, Task(log_target=True)), found["r2", ""])
     assert found["r2", ""].value == pytest.approx(metrics.r2_score(np.log(truth), np.log(said)))
     assert found["mae", ""].value == pytest.approx(metrics.mean_absolute_error(truth, said))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,19 @@ class Estimate(NamedTuple):
 
 def estimates(rows: pd.DataFrame, task: Task) -> dict[tuple[str, str], Estimate]:
     """Return every metric by (name, class), pooled within each repeat and averaged over repeats."""
+    return _estimates(rows, task, None)
+
+
+def headline_estimate(rows: pd.DataFrame, task: Task) -> Estimate:
+    """Return the estimate of the headline metric, without the cost of the others."""
+    (found,) = _estimates(rows, task, 1).values()
+    return found
+
+
+def _estimates(
+    rows: pd.DataFrame, task: Task, count: int | None
+) -> dict[tuple[str, str], Estimate]:
+    """Compute the first `count` metrics, or all. Each kind of task yields its headline first."""
     blocks = pd.factorize(rows["group"], sort=True)[0] % _MAX_BLOCKS
     n_blocks = blocks.max() + 1
     metrics = _numeric_metrics if task.numeric else _class_metrics
@@ -35,7 +49,8 @@ def estimates(rows: pd.DataFrame, task: Task) -> dict[tuple[str, str], Estimate]
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # a mean of nothing is rightly NaN
         for own in repeats:
-            for key, values, mask in metrics(rows.iloc[own], blocks[own], n_blocks, task):
+            each = metrics(rows.iloc[own], blocks[own], n_blocks, task)
+            for key, values, mask in islice(each, count):
                 series.setdefault(key, []).append(values)
                 counted.setdefault(key, []).append(own[mask])
         found = {}
@@ -88,12 +103,12 @@ def _class_metrics(rows: pd.DataFrame, blocks: np.ndarray, n_blocks: int, task: 
     right, actual, named = confusion.diagonal(0, 1, 2), confusion.sum(2), confusion.sum(1)
     # Means run over the classes that were tested: one that wasn't has no recall.
     f1 = np.where(actual > 0, 2 * right / (actual + named), np.nan)
-    probabilities = rows[task.probability_columns].to_numpy()
-    areas = [_auroc(probabilities[:, c], truth == c, blocks, n_blocks) for c in np.unique(truth)]
     everything = np.ones(len(rows), bool)
     yield ("accuracy", ""), right.sum(1) / actual.sum(1), everything
     yield ("balanced_accuracy", ""), np.nanmean(right / actual, axis=1), everything
     yield ("macro_f1", ""), np.nanmean(f1, axis=1), everything
+    probabilities = rows[task.probability_columns].to_numpy()
+    areas = [_auroc(probabilities[:, c], truth == c, blocks, n_blocks) for c in np.unique(truth)]
     yield ("auroc", ""), np.nanmean(areas, axis=0), everything
     for c, name in enumerate(task.class_names):
         yield ("precision", name), right[:, c] / named[:, c], predicted == c

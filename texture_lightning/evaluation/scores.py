@@ -8,7 +8,7 @@ import pandas as pd
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.intervals import interval, symmetric_interval
-from texture_lightning.evaluation.jackknife import estimates
+from texture_lightning.evaluation.jackknife import estimates, headline_estimate
 from texture_lightning.evaluation.map_scores import one_class_iou
 from texture_lightning.evaluation.predictions import (
     RUN_COLUMNS,
@@ -48,11 +48,11 @@ def headline_score(predictions: pd.DataFrame, task: Task) -> dict[str, Any]:
     """Return one method's leading row of results at its first level, with the score of `chance`."""
     level, metric = predictions["held_out"].iloc[0], headline_metric(task)
     rows = headline_rows(predictions, task)
-    found = (every := estimates(rows, task))[metric, ""]
+    found = headline_estimate(rows, task)
     figures = found.value, *interval(metric, found), chance(rows, task)
     values = dict(zip(("value", "low", "high", "chance"), map(float, figures), strict=True))
     if task.numeric:
-        values["mae"] = float(every["mae", ""].value)
+        values["mae"] = float(estimates(rows, task)["mae", ""].value)
     return values | {"metric": metric, "held_out": level}
 
 
@@ -63,8 +63,9 @@ def paired_difference(
     shared = np.intersect1d(first["id"], second["id"])
     if not len(shared):
         return np.nan, np.nan, np.nan
-    key = headline_metric(task), ""
-    one, other = (estimates(rows[rows["id"].isin(shared)], task)[key] for rows in (first, second))
+    one, other = (
+        headline_estimate(rows[rows["id"].isin(shared)], task) for rows in (first, second)
+    )
     lead = one.value - other.value
     return lead, *symmetric_interval(lead, one.replicates - other.replicates)
 
@@ -76,7 +77,7 @@ def chance(rows: pd.DataFrame, task: Task) -> float:
     return 0.0 if task.numeric else float(rows["target"].value_counts(normalize=True).max())
 
 
-def permutation_p_value(rows: pd.DataFrame, task: Task, held_out: Level, seed: int = 0) -> float:
+def permutation_p_value(rows: pd.DataFrame, task: Task, held_out: Level) -> float:
     """Return how often labels shuffled among the groups fit the predictions as well as the true.
 
     Rows of one group that share a label keep sharing one.
@@ -97,6 +98,6 @@ def permutation_p_value(rows: pd.DataFrame, task: Task, held_out: Level, seed: i
             return -sizes @ (assigned - votes[:, 0]) ** 2
         return votes[np.arange(len(assigned)), assigned].sum()
 
-    rng, observed = np.random.default_rng(seed), fit(labels)
+    rng, observed = np.random.default_rng(0), fit(labels)
     as_good = sum(fit(rng.permutation(labels)) >= observed for _ in range(_PERMUTATIONS))
     return (as_good + 1) / (_PERMUTATIONS + 1)
