@@ -139,10 +139,10 @@ class DescriptorMethod(Method):
         return source and source.cache_key(), self.classifier, self.trees, self.seed
 
     def _extract(self, images: ImageSet, ids: np.ndarray) -> np.ndarray:
-        if self._maps is None or self._maps.images is not images:
+        if self._maps is None:
             return extract(images, self._extractor(), ids)
         assert isinstance(self.source, Descriptor)
-        return self._maps.features(self.source.with_learned(self.dictionary.values), ids)
+        return self._maps.features(self.source.with_learned(self.dictionary.values), images, ids)
 
     def _extractor(self) -> Extractor:
         if isinstance(self.source, Encoder):
@@ -158,7 +158,7 @@ class DescriptorMethod(Method):
             # A second dictionary for the same images means folds, which can share the filtering.
             again = self._dictionary_tiles and self._dictionary_tiles[0] is data.images
             if again and self._maps is None and hasattr(self.source, "pool"):
-                self._maps = MapMemo(data.images)
+                self._maps = MapMemo()
             self._dictionary_tiles = tiles
             self._memo = None if self.source.learns else self._memo
 
