@@ -27,13 +27,13 @@ class View(NamedTuple):
     zoom: float
 
 
-def training_view(tile: np.ndarray, seed: int = 0, max_zoom: float = MAX_ZOOM) -> View:
+def training_view(tile: np.ndarray, seed: int = 0) -> View:
     """Turn, zoom and blur a tile, change its gamma and contrast, and add noise, all at random.
 
     The view shows only the tile's own pixels, so it can't leak a neighbour that is held out.
     """
     rng = _generator(tile, seed)
-    zoom, gamma, contrast = np.power([max_zoom, MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 3))
+    zoom, gamma, contrast = np.power([MAX_ZOOM, MAX_GAMMA, _MAX_CONTRAST], rng.uniform(-1, 1, 3))
     view = zoomed(_turned(tile, rng), zoom).astype(np.float32)
     view = with_gamma(
         blurred(view, rng.uniform(0, _MAX_BLUR), _BLUR_SHAPES[rng.integers(3)]), gamma

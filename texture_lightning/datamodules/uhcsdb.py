@@ -5,7 +5,12 @@ from typing import Literal
 
 import pandas as pd
 
-from texture_lightning.data.datasets.uhcsdb import PUBLISHER_URL, Task, download_uhcsdb, list_uhcsdb
+from texture_lightning.data.datasets.uhcsdb import (
+    PUBLISHER_URL,
+    TaskName,
+    download_uhcsdb,
+    list_uhcsdb,
+)
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.tiling import Tiling
 from texture_lightning.datamodules.base import MicrographDataModule
@@ -22,7 +27,7 @@ class UHCSDB(MicrographDataModule):
         url: Where to fetch it from.
     """
 
-    task: Task = "annealing"
+    task: TaskName = "annealing"
     download: bool = False
     url: str = PUBLISHER_URL
     data_bar: DataBar = 38

@@ -35,19 +35,21 @@ def label_doubts(points: np.ndarray, rows: pd.DataFrame, task: Task) -> pd.DataF
     weights = np.ones(len(rows)) if task.numeric else np.bincount(truth)[truth] ** -0.5
     (ridge,) = ridge_path(points.astype(float), targets, weights, folds, [_PENALTY])
     if task.numeric:
-        said = ridge.held_out[:, 0]
-        error, spread = np.abs(said - truth), np.abs(truth - truth.mean())
+        predicted = ridge.held_out[:, 0]
+        error, spread = np.abs(predicted - truth), np.abs(truth - truth.mean())
         skill = 1 - error.mean() / spread.mean()
         doubt = error / (_CLEAR_ERROR * _MAD_TO_DEVIATION * np.median(error))
     else:
-        said, own = ridge.held_out.argmax(axis=1), targets > 0
-        recall = pd.Series(said == truth).groupby(truth).mean().mean()
+        predicted, own = ridge.held_out.argmax(axis=1), targets > 0
+        recall = pd.Series(predicted == truth).groupby(truth).mean().mean()
         skill = (recall - 1 / task.n_outputs) / (1 - 1 / task.n_outputs)
         rival = np.where(own, -np.inf, ridge.held_out).max(axis=1)
         doubt = (rival - ridge.held_out[own]) / _CLEAR_LEAD
     if skill < _MIN_SKILL:
         return None
-    return pd.DataFrame({"suggested_label": task.decode(said), "label_doubt": doubt}, rows.index)
+    return pd.DataFrame(
+        {"suggested_label": task.decode(predicted), "label_doubt": doubt}, rows.index
+    )
 
 
 def _groups(rows: pd.DataFrame, task: Task) -> np.ndarray:

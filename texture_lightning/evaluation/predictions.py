@@ -82,22 +82,24 @@ def prediction_table(
     # Tiles of one field aren't independent, even when they are held out one by one.
     groups = groups_at(tiles, "specimen" if held_out == "specimen" else "micrograph")
     rows = tiles.iloc[ids].assign(group=groups[ids], id=ids).astype({"tile": "Int64"})
-    said = to_predictions(outputs, task)
+    predicted = to_predictions(outputs, task)
     if task.per_pixel:  # a micrograph is its one tile
         found = compare_with_masks(outputs.confusions, task)
-        said = said[["prediction", *task.columns("fraction")]].join(found)
+        predicted = predicted[["prediction", *task.columns("fraction")]].join(found)
         largest = task.decode(found[task.columns("true")].to_numpy().argmax(axis=1))
         rows = rows.assign(target=largest, tile=pd.NA).astype({"tile": "Int64"})
     elif held_out != "tile":
         # The margin is measured on whole micrographs, and would be too narrow for a tile.
-        said = said.assign(low=np.nan, high=np.nan) if task.numeric else said
+        predicted = predicted.assign(low=np.nan, high=np.nan) if task.numeric else predicted
         means = to_predictions(outputs.by_micrograph(rows), task)
         whole = rows.drop_duplicates("micrograph").assign(tile=pd.NA).astype({"tile": "Int64"})
-        rows, said = pd.concat([whole, rows]), pd.concat([means, said], ignore_index=True)
+        rows, predicted = pd.concat([whole, rows]), pd.concat([means, predicted], ignore_index=True)
     rows = rows.reset_index(drop=True)
     run = {"method": method, "held_out": held_out, "split": split, "repeat": repeat, "fold": fold}
     labels = rows[["path", "tile", "specimen", "target"]]
-    return pd.concat([pd.DataFrame(run, rows.index), labels, said, rows[["group", "id"]]], axis=1)
+    return pd.concat(
+        [pd.DataFrame(run, rows.index), labels, predicted, rows[["group", "id"]]], axis=1
+    )
 
 
 def headline_unit(held_out: str) -> Level:

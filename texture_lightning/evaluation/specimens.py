@@ -1,4 +1,4 @@
-"""One verdict for each specimen, from the predictions for its micrographs."""
+"""One prediction for each specimen, from the predictions for its micrographs."""
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,14 @@ def interval_around(
 
 
 def specimen_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """Return the rows of `specimens.csv`. A specimen with no readable image gets no verdict."""
+    """Return the rows of `specimens.csv`. A specimen with no readable image gets no prediction."""
     named = predictions[predictions["specimen"] != ""]
     read = named[named["error"] == ""]
     groups = read.groupby("specimen")
     if task.reference:
         table = groups["novelty"].agg(novelty="mean", spread="std")
     else:
-        table = _verdicts(read, task)
+        table = _specimen_predictions(read, task)
     table = table.reindex(pd.Index(named["specimen"].unique(), name="specimen"))
     counts = {
         "n_micrographs": groups.size(),
@@ -35,7 +35,7 @@ def specimen_table(predictions: pd.DataFrame, task: Task) -> pd.DataFrame:
     return table.reset_index()
 
 
-def _verdicts(read: pd.DataFrame, task: Task) -> pd.DataFrame:
+def _specimen_predictions(read: pd.DataFrame, task: Task) -> pd.DataFrame:
     table, groups = average_micrographs(read, ["specimen"], task), read.groupby("specimen")
     if task.numeric:
         # A specimen's micrographs share most of their error, so their mean gets no narrower margin.
@@ -44,10 +44,10 @@ def _verdicts(read: pd.DataFrame, task: Task) -> pd.DataFrame:
         table["low"], table["high"] = interval_around(table["prediction"], margin, task)
         table["spread"] = groups["prediction"].std()
     else:
-        verdict = read["specimen"].map(table["prediction"])
-        belief = read[task.probability_columns].to_numpy()[
-            np.arange(len(read)), task.encode(verdict)
+        predicted = read["specimen"].map(table["prediction"])
+        probability = read[task.probability_columns].to_numpy()[
+            np.arange(len(read)), task.encode(predicted)
         ]
-        table["spread"] = pd.Series(belief, read.index).groupby(read["specimen"]).std()
-        table["agreement"] = (read["prediction"] == verdict).groupby(read["specimen"]).mean()
+        table["spread"] = pd.Series(probability, read.index).groupby(read["specimen"]).std()
+        table["agreement"] = (read["prediction"] == predicted).groupby(read["specimen"]).mean()
     return table

@@ -9,7 +9,7 @@ import numpy as np
 from texture_lightning.data.image_set import ImageSet
 
 _MAX_WIDTH = 1024
-_MAP_PIXELS_A_CELL = 4
+_MAP_PIXELS_PER_CELL = 4
 _SMOOTHING = 0.7  # in cells
 
 
@@ -35,11 +35,11 @@ class Cells:
         Returns:
             The value at each cell, and a coarse map of the micrograph that is 0 far from any cell.
         """
-        shape = np.ceil(self.size * _MAP_PIXELS_A_CELL).astype(int)
-        at = tuple(np.minimum((self.places * _MAP_PIXELS_A_CELL).astype(int), shape - 1).T)
+        shape = np.ceil(self.size * _MAP_PIXELS_PER_CELL).astype(int)
+        at = tuple(np.minimum((self.places * _MAP_PIXELS_PER_CELL).astype(int), shape - 1).T)
         sums = np.zeros((*shape, 2), np.float32)
         np.add.at(sums, at, np.c_[values, np.ones(len(values))])
-        sigma = _SMOOTHING * _MAP_PIXELS_A_CELL
+        sigma = _SMOOTHING * _MAP_PIXELS_PER_CELL
         sums = cv2.GaussianBlur(sums, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
         smoothed = sums[..., 0] / sums[..., 1].clip(1e-4)
         return smoothed[at], smoothed

@@ -117,15 +117,15 @@ class DescriptorMethod(Method):
         return memo[2][memo[1].searchsorted(ids)]
 
     def outputs(self, features: np.ndarray, images: ImageSet, ids: np.ndarray) -> Outputs:
-        said = apply_classifier(self.classifier, self.learned.values, features, self.task)
-        return Outputs(said.values, said.logits, self.margin)
+        outputs = apply_classifier(self.classifier, self.learned.values, features, self.task)
+        return Outputs(outputs.values, outputs.logits, self.margin)
 
     def forward(self, tiles: torch.Tensor, pixel_sizes: torch.Tensor | None = None) -> torch.Tensor:
         """Map (n, height, width, channels) grey levels to the classifier's outputs."""
         listed = list(tiles.byte().cpu().numpy())
         rows = self._extractor().compute(listed)[0] if self.source else np.empty((len(tiles), 0))
-        said = apply_classifier(self.classifier, self.learned.values, rows, self.task)
-        return torch.from_numpy(said.values)
+        outputs = apply_classifier(self.classifier, self.learned.values, rows, self.task)
+        return torch.from_numpy(outputs.values)
 
     def set_margin(self, rows: pd.DataFrame) -> None:
         """Take a number's prediction interval from this method's cross-validated `rows`."""

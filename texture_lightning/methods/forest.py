@@ -15,7 +15,7 @@ from texture_lightning.errors import InputError
 
 Nodes = dict[str, np.ndarray]
 _DRAWN_SHARE = 0.7
-_TREES_A_JOB = 25
+_TREES_PER_JOB = 25
 
 
 def grow_forest(
@@ -43,7 +43,7 @@ def grow_forest(
                 grown.append((tree.fit(rows, targets, weights, False).tree_, weights > 0))
         return grown
 
-    jobs = parallel_map(grow, spans(trees, _TREES_A_JOB))
+    jobs = parallel_map(grow, spans(trees, _TREES_PER_JOB))
     grown, drew = zip(*(tree for job in jobs for tree in job), strict=True)
     nodes = {
         "roots": np.cumsum([0, *(tree.node_count for tree in grown[:-1])]),

@@ -111,7 +111,7 @@ class Novelty(Arrays):
         close = cdist(cells.places, cells.places[others]) <= _ELSEWHERE
         from_rest = _nearest(vectors, vectors[others], close)
         local, drawn = cells.smooth(from_known + np.where(close.all(axis=1), from_known, from_rest))
-        # Half of the usual level is forgiven, since `overall` answers for it too.
+        # Half of the usual level is subtracted, since `overall` answers for it too.
         usual = np.median(local) / 2
         return np.array([from_known.mean() + from_tiles.mean(), local.max() - usual]), drawn - usual
 

@@ -57,8 +57,8 @@ def comparison_summary(comparison: Comparison, checkpoint: Path | None) -> str:
         scores = results_table(strictest, task, saved, saved)
         notes = [*_imaging_table(comparison), *wording.notes(comparison)]
         return "\n".join([scores, *notes, " ".join(map_answer(comparison))])
-    said = answer(comparison, checkpoint)
-    lines = [f"\n{said.question} {said.lead}", " ".join(said.sentences), ""]
+    result = answer(comparison, checkpoint)
+    lines = [f"\n{result.question} {result.lead}", " ".join(result.sentences), ""]
     lines += [results_table(strictest, task, saved, saved), *wording.standing(comparison), ""]
     if easier := comparison.levels[1:]:
         title = f"{metric_name(headline_metric(task), task)} in easier tests"
@@ -67,8 +67,8 @@ def comparison_summary(comparison: Comparison, checkpoint: Path | None) -> str:
         for method, _, *cells in scores_by_level(comparison):
             table.add_row(method, *cells)
         lines += [_text(table), wording.gap_sentence(comparison), ""]
-    lines += [*_imaging_table(comparison), *said.cautions, *said.more_specimens]
-    return "\n".join(lines + [f"Next: {said.command}"] * bool(said.command))
+    lines += [*_imaging_table(comparison), *result.cautions, *result.more_specimens]
+    return "\n".join(lines + [f"Next: {result.command}"] * bool(result.command))
 
 
 def _imaging_table(comparison: Comparison) -> list[str]:

@@ -20,7 +20,7 @@ from texture_lightning.data.tables.numerals import MICROMETRES
 from texture_lightning.data.tables.read import Sheet, cell_text, read_sheet
 from texture_lightning.errors import InputError
 
-Task = Literal["annealing", "annealing_time", "heat_treatment", "microconstituent"]
+TaskName = Literal["annealing", "annealing_time", "heat_treatment", "microconstituent"]
 
 PUBLISHER_URL = "https://materialsdata.nist.gov/dspace/xmlui/bitstream/handle/11256/940/"
 MIRROR_URL = "https://doi.org/10.5281/zenodo.23050463"
@@ -62,13 +62,13 @@ _TARGET_NAMES_AND_UNITS = {
     "heat_treatment": ("Hollomon-Jaffe parameter", "K"),
     "microconstituent": ("primary microconstituent", ""),
 }
-_UNITS_AN_HOUR = {"m": 60, "h": 1}
+_UNITS_PER_HOUR = {"m": 60, "h": 1}
 # This sample's label is the microscope's default file name, so it is no one piece of steel.
 _UNNAMED_SAMPLE = 47
 _FETCH_AGAIN = "Remove it and fetch it again with --data.download true."
 
 
-def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
+def list_uhcsdb(root: Path, task: TaskName) -> pd.DataFrame:
     """List the micrographs of one task.
 
     Args:
@@ -80,9 +80,9 @@ def list_uhcsdb(root: Path, task: Task) -> pd.DataFrame:
     Raises:
         InputError: If the data is missing, incomplete or damaged.
     """
-    if task not in get_args(Task):
+    if task not in get_args(TaskName):
         raise InputError(
-            f"UHCSDB has no task {task!r}. Set --data.task to {some_of(get_args(Task))}."
+            f"UHCSDB has no task {task!r}. Set --data.task to {some_of(get_args(TaskName))}."
         )
     root = absolute(root)
     if not (_has_metadata(root) and _has_images(root)):
@@ -145,13 +145,13 @@ def download_uhcsdb(root: Path, url: str = PUBLISHER_URL) -> None:
         ) from error
 
 
-def _targets(records: pd.DataFrame, task: Task) -> pd.Series:
+def _targets(records: pd.DataFrame, task: TaskName) -> pd.Series:
     """Return the target of each record that belongs to the task."""
     constituent = records["primary_microconstituent"].map(normalize_name)
     if task == "microconstituent":
         return constituent[constituent != ""]
     units = records["anneal_time_unit"].map(normalize_name)
-    hours = records["anneal_time"] / units.map(_UNITS_AN_HOUR)
+    hours = records["anneal_time"] / units.map(_UNITS_PER_HOUR)
     celsius = records["anneal_temperature"]
     if task == "heat_treatment":
         kept = constituent.str.startswith("spheroidite") & (hours > 0) & (celsius > 0)
@@ -188,17 +188,17 @@ def _read_records(root: Path) -> pd.DataFrame:
         if name in _NUMBER_COLUMNS:
             records[name] = sheet.numbers(texts)
             if (bad := records[name].isna() & (texts != "")).any():
-                raise sheet.error(f"text in {name!r}", texts[bad], _FETCH_AGAIN)
+                raise sheet.row_error(f"text in {name!r}", texts[bad], _FETCH_AGAIN)
     # A misspelling in these would silently take a micrograph out of its task.
     for name, known in (
         ("primary_microconstituent", _CONSTITUENTS),
-        ("anneal_time_unit", _UNITS_AN_HOUR),
+        ("anneal_time_unit", _UNITS_PER_HOUR),
     ):
         if (unknown := ~records[name].map(normalize_name).isin(["", *known])).any():
-            raise sheet.error(f"an unknown {name!r}", records[name][unknown], _FETCH_AGAIN)
+            raise sheet.row_error(f"an unknown {name!r}", records[name][unknown], _FETCH_AGAIN)
     records = records.drop_duplicates()
     if (repeated := records["path"].duplicated(keep=False)).any():
-        raise sheet.error("conflicting records", records["path"][repeated], _FETCH_AGAIN)
+        raise sheet.row_error("conflicting records", records["path"][repeated], _FETCH_AGAIN)
     return records
 
 

@@ -33,11 +33,11 @@ def read_legend(folder: Path) -> Legend:
     values = cells.map(_parse)
     if (faulty := values == "").any():
         remedy = f"Use whole numbers from 0 to {_MAX_VALUE}, or colours such as #ff8000."
-        raise sheet.error("values that no mask can hold", cells[faulty], remedy)
+        raise sheet.row_error("values that no mask can hold", cells[faulty], remedy)
     if (repeated := values.duplicated(keep=False)).any():
-        raise sheet.error("a value more than once", cells[repeated], "Keep one row.")
+        raise sheet.row_error("a value more than once", cells[repeated], "Keep one row.")
     if values.map(is_colour).nunique() > 1:
-        raise sheet.question("both numbers and colours", "Use the kind that the masks hold.")
+        raise sheet.error("both numbers and colours", "Use the kind that the masks hold.")
     return tuple(zip(values, names, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""Seeded, stratified ways to deal whole groups into held-out sets."""
+"""Seeded, stratified ways to assign whole groups to held-out sets."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from texture_lightning.data.splitting.groups import (
 ALWAYS_TRAINING = -1
 _ATTEMPTS = 20
 _INNER_FOLDS = 20
-_ROWS_AN_INNER_FOLD = 400
+_ROWS_PER_INNER_FOLD = 400
 
 
 def hold_out(
@@ -69,8 +69,8 @@ def inner_folds(tiles: pd.DataFrame, level: Level) -> tuple[np.ndarray, Level]:
     """Return folds within training tiles, and the level they could be held out at."""
     if level == "specimen" and not can_hold_out_specimens(tiles):
         level = "micrograph"
-    # Groups are numbered in manifest order, so dealing them in turn spreads each class out.
-    n_folds = max(_INNER_FOLDS, tiles["micrograph"].nunique() // _ROWS_AN_INNER_FOLD)
+    # Groups are numbered in manifest order, so assigning them in turn spreads each class out.
+    n_folds = max(_INNER_FOLDS, tiles["micrograph"].nunique() // _ROWS_PER_INNER_FOLD)
     return groups_at(tiles, level) % n_folds, level
 
 

@@ -28,7 +28,7 @@ def join_images(sheet: Sheet, column: str, root: Path, join_by: JoinBy) -> Sheet
         raise InputError(f"--data.join_by is {join_by!r}. Use auto, folder or name.")
     for name, texts in sheet.cells.items():
         if join_by == "auto" and texts.str.lower().str.endswith(tuple(IMAGE_SUFFIXES)).mean() > 0.5:
-            raise sheet.question(
+            raise sheet.error(
                 f"file names in {name!r}",
                 f"Set --data.path_column {name!r} to read just those files, or --data.join_by "
                 "folder or name to read all images of each specimen.",
@@ -38,7 +38,7 @@ def join_images(sheet: Sheet, column: str, root: Path, join_by: JoinBy) -> Sheet
     keys = names.map(_key)
     if (repeated := keys.duplicated(keep=False)).any():
         cause = "no column of files, and a specimen in rows that differ"
-        raise sheet.error(cause, names[repeated], f"Keep one row for each. {_IF_FILES}")
+        raise sheet.row_error(cause, names[repeated], f"Keep one row for each. {_IF_FILES}")
     rows = dict(zip(keys, names.index, strict=True))
 
     joined, others = {}, []
@@ -46,7 +46,7 @@ def join_images(sheet: Sheet, column: str, root: Path, join_by: JoinBy) -> Sheet
         path = file.relative_to(root)
         fits = _rows_of(path, rows, join_by)
         if len(fits) > 1:
-            raise sheet.error(
+            raise sheet.row_error(
                 f"several specimens that {path} may belong to",
                 names[sorted(fits)],
                 "Set --data.join_by folder or --data.join_by name; if it is both's, rename it.",
@@ -56,7 +56,7 @@ def join_images(sheet: Sheet, column: str, root: Path, join_by: JoinBy) -> Sheet
         else:
             others.append(path.as_posix())
     if not joined:
-        raise sheet.question(
+        raise sheet.error(
             f"no column of files, and its specimens ({some_of(names)}) start no folder or file "
             f"name in {root} ({some_of(others)})",
             "Check --data.root. For files named by a bare number, set --data.join_by name. "

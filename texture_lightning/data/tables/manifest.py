@@ -75,7 +75,7 @@ def list_table(
     join_by = None if path_column else given.join_by
     if path_column is None:
         if specimen_column is None:
-            raise sheet.question(
+            raise sheet.error(
                 "no column of files or of specimens",
                 "Name one with --data.path_column or --data.specimen_column.",
             )
@@ -114,7 +114,9 @@ def list_table(
     )
     if labelled and (gone := ~rows["file"].map(Path.is_file)).any():
         remedy = "Correct the paths, or set --data.root to the folder that they start from."
-        error = sheet.error(f"files that are not in {root}", sheet.cells[path_column][gone], remedy)
+        error = sheet.row_error(
+            f"files that are not in {root}", sheet.cells[path_column][gone], remedy
+        )
         raise MissingFiles(str(error), manifest)
     return manifest
 
@@ -158,7 +160,9 @@ def _files(sheet: Sheet, column: str, locator: Locator) -> pd.Series:
     counts = candidates.map(len)
     if (counts > 1).any():
         cause = f"names that fit several files below {locator.root}"
-        raise sheet.error(cause, texts[counts > 1], "Give each path with its folders and suffix.")
+        raise sheet.row_error(
+            cause, texts[counts > 1], "Give each path with its folders and suffix."
+        )
     pairs = zip(candidates, texts, strict=True)
     return pd.Series([found[0] if found else locator.literal(t) for found, t in pairs], texts.index)
 
@@ -202,7 +206,7 @@ def _specimens(
     spanning = (specimens != "") & (groups.groupby(specimens).transform("nunique") > 1)
     if spanning.any():
         specimen = specimens[spanning].iloc[0]
-        raise sheet.error(
+        raise sheet.row_error(
             f"specimen {specimen!r} under several values of {group_by!r}",
             groups[specimens == specimen].drop_duplicates(),
             "It would be trained and tested on. Correct the table, or set --data.specimen_column "
@@ -217,7 +221,7 @@ def _manifest(
     rows = rows.drop_duplicates()
     if (repeated := rows.index[rows["file"].duplicated(keep=False)]).size:
         cells = sheet.cells.loc[repeated, path_column]
-        raise sheet.error("a file more than once with different values", cells, "Keep one row.")
+        raise sheet.row_error("a file more than once with different values", cells, "Keep one row.")
     details = {name: _detail(sheet, name) for name in sheet.cells if name not in used}
     return make_manifest(
         rows["file"].tolist(),

@@ -80,7 +80,7 @@ class Sheet:
         """Return a column, or raise `InputError` if a cell is empty or a formula's error."""
         texts = self.cells[column]
         if (empty := self.blank(column, [])).any():
-            raise self.error(f"no {column!r}", texts[empty], "Fill it in, or remove the row.")
+            raise self.row_error(f"no {column!r}", texts[empty], "Fill it in, or remove the row.")
         return texts
 
     def only(self, index: pd.Index) -> Self:
@@ -90,7 +90,7 @@ class Sheet:
     def without(self, marked: pd.Series, cause: str) -> Self:
         """Leave out the marked rows with a notice, or raise `InputError` if that is all of them."""
         if marked.all():
-            raise self.question(f"{cause} in any row", "Fill it in.")
+            raise self.error(f"{cause} in any row", "Fill it in.")
         if marked.any():
             rows = self._rows(pd.Series("", marked.index[marked]))
             log.warning(f"{self.path} has {cause} in {rows}. Left out.")
@@ -101,17 +101,17 @@ class Sheet:
         try:
             return parse_numbers(texts, self.decimal_mark)
         except AmbiguousNumberError as error:
-            raise self.error(
+            raise self.row_error(
                 f"a mark that could set off either decimals or thousands in {texts.name!r}",
                 texts[error.rows],
                 "Save the table as xlsx, or without thousands separators and with four decimals.",
             ) from None
 
-    def error(self, cause: str, cells: pd.Series, remedy: str) -> InputError:
+    def row_error(self, cause: str, cells: pd.Series, remedy: str) -> InputError:
         """Return an error that names the rows of `cells` and quotes them."""
-        return self.question(f"{cause}, in {self._rows(cells)}", remedy)
+        return self.error(f"{cause}, in {self._rows(cells)}", remedy)
 
-    def question(self, cause: str, remedy: str) -> InputError:
+    def error(self, cause: str, remedy: str) -> InputError:
         """Return an error about the table as a whole."""
         return InputError(f"{self.path} has {cause}. {remedy}")
 

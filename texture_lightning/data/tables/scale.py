@@ -42,15 +42,15 @@ def find_pixel_size_column(sheet: Sheet) -> str | None:
     if plain := sheet.find(["pixel_size", *(f"pixel_size_{unit}" for unit in MICROMETRES)]):
         return plain
     cause = f"several columns of pixel sizes: {some_of(map(repr, columns))}"
-    raise sheet.question(cause, "Choose one with --data.pixel_size_column.")
+    raise sheet.error(cause, "Choose one with --data.pixel_size_column.")
 
 
 def read_pixel_sizes(sheet: Sheet, column: str) -> pd.Series:
     """Return micrometres, going by the unit in the cell, or else by the one in the header."""
-    folded = sheet.cells[column].map(normalize_name)
-    own = folded.str.extract(_CELL_UNIT)[0].map(_UNITS).astype(float)
+    normalized = sheet.cells[column].map(normalize_name)
+    own = normalized.str.extract(_CELL_UNIT)[0].map(_UNITS).astype(float)
     numbers = _positive(
-        sheet, column, sheet.numbers(folded.str.replace(_CELL_UNIT, "", regex=True))
+        sheet, column, sheet.numbers(normalized.str.replace(_CELL_UNIT, "", regex=True))
     )
     words = header_words(re.sub("(?i)(size|per)", r" \1 ", column))
     in_header = next((_UNITS[word] for word in words if word in _UNITS), 1.0)
@@ -72,11 +72,11 @@ def calibrated_pixel_sizes(sheet: Sheet, column: str, calibration: str) -> pd.Se
 
 def magnifications(sheet: Sheet, texts: pd.Series) -> pd.Series:
     """Read numbers that may be written as `500x`, `x500` or `2.5 kX`, with NaN for other text."""
-    folded, words = texts.map(normalize_name), set(header_words(str(texts.name).lower()))
-    bare = folded.str.strip("x\u00d7")
+    normalized, words = texts.map(normalize_name), set(header_words(str(texts.name).lower()))
+    bare = normalized.str.strip("x\u00d7")
     in_thousands = bare.str.endswith("k") | ("kx" in words)
     # No magnification has three decimals, so 2,000 and 2.000 are both two thousand.
-    is_magnification = (bare != folded) | bool(words.intersection(MAGNIFICATION_NAMES))
+    is_magnification = (bare != normalized) | bool(words.intersection(MAGNIFICATION_NAMES))
     grouped = is_magnification & ~in_thousands & bare.str.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+")
     bare = bare.mask(grouped, bare.str.replace(r"[.,]", "", regex=True))
     return sheet.numbers(bare.str.removesuffix("k")) * np.where(in_thousands, 1e3, 1)
@@ -84,7 +84,7 @@ def magnifications(sheet: Sheet, texts: pd.Series) -> pd.Series:
 
 def _positive(sheet: Sheet, column: str, numbers: pd.Series) -> pd.Series:
     if (bad := ~sheet.blank(column, also=("-", "na", "unknown")) & ~(numbers > 0)).any():
-        raise sheet.error(
+        raise sheet.row_error(
             f"a {column!r} that is no positive number",
             sheet.cells[column][bad],
             "Correct the cell or leave it empty. A unit goes in the header or after the number.",

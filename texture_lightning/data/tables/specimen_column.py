@@ -65,7 +65,7 @@ def find_specimen_column(sheet: Sheet, taken: set[str | None], files: str | None
     plain = [column for column in groupings if header_key(column) in ("specimen", "specimenid")]
     columns = plain or list(groupings)
     if len({groupings[column] for column in columns}) > 1:
-        raise sheet.question(
+        raise sheet.error(
             f"several columns that may name the specimen: {some_of(map(repr, columns))}",
             "Choose the one for a piece of material with --data.specimen_column.",
         )

@@ -112,10 +112,10 @@ def _refuse_strays(sheet: Sheet, texts: pd.Series, numbers: pd.Series, units: pd
     otherwise = "or set --data.target_type class if the values are classes."
     if (strays := numbers.isna()).any():
         cause = f"text where {texts.name!r} needs a number"
-        raise sheet.error(cause, texts[strays], f"Correct or empty the cell, {otherwise}")
+        raise sheet.row_error(cause, texts[strays], f"Correct or empty the cell, {otherwise}")
     if len(firsts := units.map(header_key).drop_duplicates()) > 1:
         cause = f"several units in {texts.name!r}"
-        raise sheet.error(cause, texts[firsts.index], f"Convert them to one, {otherwise}")
+        raise sheet.row_error(cause, texts[firsts.index], f"Convert them to one, {otherwise}")
 
 
 def _holds_numbers(sheet: Sheet, texts: pd.Series, numbers: pd.Series, units: pd.Series) -> bool:
@@ -155,7 +155,7 @@ def _holds_numbers(sheet: Sheet, texts: pd.Series, numbers: pd.Series, units: pd
     elif not few:
         return True
     distinct = sorted(set(texts), key=natural_key)
-    raise sheet.question(
+    raise sheet.error(
         f"values in {header!r} that may be classes or amounts: {some_of(distinct)}",
         "Set --data.target_type class if they are names, such as steel grades, or "
         "--data.target_type number if a value between two of them makes sense.",

@@ -27,7 +27,7 @@ def filter_rows(sheet: Sheet, where: str) -> Sheet:
     met = [_meets(sheet, condition) for condition in _AND.split(where)]
     kept = pd.concat(met, axis=1).all(axis=1)
     if not kept.any():
-        raise sheet.question(f"no row with {where}", "Loosen --data.where.")
+        raise sheet.error(f"no row with {where}", "Loosen --data.where.")
     # Naming what was left out shows up a slip such as "SE." among "SE".
     others = (
         f"{own.name} {text!r}" for own in met for text in sheet.cells[own.name][~own].unique()
@@ -52,7 +52,7 @@ def _meets(sheet: Sheet, condition: str) -> pd.Series:
             raise InputError(f"--data.where needs a number after {sign}, not {wanted!r}.")
         if (strays := numbers.isna() & ~sheet.blank(str(texts.name))).any():
             cause = f"text where {condition} needs a number"
-            raise sheet.error(cause, texts[strays], "Correct the row, or --data.where.")
+            raise sheet.row_error(cause, texts[strays], "Correct the row, or --data.where.")
         return _ORDERS[sign](numbers, limit).rename(texts.name)
     # A comma sets off alternatives, unless it is part of a value, as in 0,5.
     values = [wanted] if _equals(sheet, texts, wanted).any() else wanted.split(",")
@@ -61,7 +61,7 @@ def _meets(sheet: Sheet, condition: str) -> pd.Series:
         present = some_of(map(repr, sorted(set(texts), key=natural_key)))
         cause = f"no {value!r} in {texts.name!r}, only {present}"
         if sign != "!=" and len(values) == 1:
-            raise sheet.question(cause, "Correct --data.where.")
+            raise sheet.error(cause, "Correct --data.where.")
         log.warning(f"{sheet.path} has {cause}. Check --data.where.")
     equal = pd.concat(found, axis=1).any(axis=1).rename(texts.name)
     return ~equal if sign == "!=" else equal

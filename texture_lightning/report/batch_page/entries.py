@@ -9,7 +9,7 @@ from texture_lightning.evaluation.decisions import ACCEPT, REJECT, UNDECIDED
 from texture_lightning.report.batch import Batch
 from texture_lightning.report.formats import probability, quantity, span
 
-_MAX_THUMBNAILS, _MAX_A_SPECIMEN = 120, 6
+_MAX_THUMBNAILS, _MAX_PER_SPECIMEN = 120, 6
 _URGENCY = {REJECT: 0, UNDECIDED: 1, ACCEPT: 2}
 
 
@@ -19,14 +19,14 @@ def worth_showing(batch: Batch) -> pd.Index:
     rows = rows.sort_values("novelty", ascending=False) if batch.task.reference else rows
     odd = rows["unfamiliar"].astype(bool)
     if len(batch.specimens) and batch.task.n_outputs > 1:
-        verdicts = batch.specimens.set_index("specimen")["prediction"]
-        odd |= rows["prediction"] != rows["specimen"].map(verdicts).fillna(rows["prediction"])
+        predictions = batch.specimens.set_index("specimen")["prediction"]
+        odd |= rows["prediction"] != rows["specimen"].map(predictions).fillna(rows["prediction"])
     rows = _urgent_first(rows.loc[odd.sort_values(ascending=False, kind="stable").index])
     turn = rows.groupby("specimen").cumcount()
     # Taken from both ends in turn, they show the odd images beside the typical ones.
     left = rows.groupby("specimen").cumcount(ascending=False)
     turn = (2 * turn).clip(upper=2 * left + 1).where(rows["specimen"] != "", 0)
-    return turn[turn < _MAX_A_SPECIMEN].sort_values(kind="stable").index[:_MAX_THUMBNAILS]
+    return turn[turn < _MAX_PER_SPECIMEN].sort_values(kind="stable").index[:_MAX_THUMBNAILS]
 
 
 def specimen_entries(batch: Batch, thumbnails: dict[str, str]) -> list[dict[str, Any]]:
@@ -68,18 +68,18 @@ def _urgent_first(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _entry(row: dict[str, Any], task: Task) -> dict[str, str]:
-    said = row["novelty" if task.reference else "prediction"]
-    if pd.isna(said):
+    value = row["novelty" if task.reference else "prediction"]
+    if pd.isna(value):
         verdict, doubt = "no prediction", ""
     elif task.reference:
         share = row["n_unfamiliar"] / row["n_micrographs"] if "spread" in row else row["unfamiliar"]
         verdict = {0: "familiar", 1: "unfamiliar"}.get(share, "partly unfamiliar")
-        doubt = f"novelty {said:.2f} (the limit is 1)"
+        doubt = f"novelty {value:.2f} (the limit is 1)"
     elif not task.numeric:
-        verdict, doubt = said, f"{probability(row[f'p_{said}'])} likely"
+        verdict, doubt = value, f"{probability(row[f'p_{value}'])} likely"
         doubt += ", but mixed" * (row.get("mixed") is True)
     else:
-        verdict, doubt = quantity(said, task), "no interval"
+        verdict, doubt = quantity(value, task), "no interval"
         if pd.notna(row["low"]):
             doubt = f"95% interval {span(row['low'], row['high'], task.unit)}"
     decided = {key: row.get(key, "") for key in ("decision", "reason")}

@@ -14,7 +14,7 @@ from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.formats import error_size, probability, quantity, span, with_interval
 from texture_lightning.report.rendering import thumbnail
 
-_MISTAKES = 6
+_MAX_MISTAKES = 6
 
 
 def by_class(comparison: Comparison) -> list[list[str]]:
@@ -36,10 +36,10 @@ def by_class(comparison: Comparison) -> list[list[str]]:
 
 
 def by_specimen(comparison: Comparison) -> list[list[Any]]:
-    """Return each specimen's name, micrographs, truth, verdict and score."""
+    """Return each specimen's name, micrographs, truth, prediction and score."""
     task, rows = comparison.task, first_repeat(comparison.rows(comparison.saved))
     tested = dict(list(rows.groupby("specimen")))
-    verdicts = average_micrographs(rows, ["specimen"], task)["prediction"]
+    predictions = average_micrographs(rows, ["specimen"], task)["prediction"]
     table = []
     for name, own in comparison.images.manifest.groupby("specimen"):
         targets, mine = own["target"], tested.get(name)
@@ -49,16 +49,16 @@ def by_specimen(comparison: Comparison) -> list[list[Any]]:
             else ", ".join(targets.value_counts().index)
         )
         if mine is None:
-            said = ["always in training", ""]
+            cells = ["always in training", ""]
         elif task.numeric:
             error = (mine["prediction"] - mine["target"]).abs().mean()
-            said = [quantity(verdicts[name], task), error_size(error, task)]
+            cells = [quantity(predictions[name], task), error_size(error, task)]
         else:
-            said = [
-                verdicts[name],
+            cells = [
+                predictions[name],
                 f"{(mine['prediction'] == mine['target']).sum()} of {len(mine)}",
             ]
-        table += [[name, len(own), truth, *said]] if name else []
+        table += [[name, len(own), truth, *cells]] if name else []
     return sorted(table, key=lambda row: natural_key(row[0]))
 
 
@@ -81,5 +81,5 @@ def worst_mistakes(comparison: Comparison) -> list[dict[str, str]]:
             if task.numeric
             else f"{row['prediction']}, {probability(row['p_' + row['prediction']])} likely",
         }
-        for _, row in worst.drop_duplicates("path")[:_MISTAKES].iterrows()
+        for _, row in worst.drop_duplicates("path")[:_MAX_MISTAKES].iterrows()
     ]

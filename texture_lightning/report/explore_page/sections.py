@@ -16,7 +16,8 @@ from texture_lightning.report.explore_page.inventory import (
 )
 from texture_lightning.report.explore_page.mosaic import mosaic
 
-_A_ROW, _OUTLIERS, _SUSPECTS, _FIELDS, _FAILED = 6, 12, 42, 6, 50
+_PICTURES_PER_ROW = 6
+_MAX_OUTLIERS, _MAX_SUSPECTS, _MAX_FIELDS, _MAX_FAILED = 12, 42, 6, 50
 
 
 def describe_archive(
@@ -50,7 +51,7 @@ def describe_archive(
         for number, own in typical.groupby("group")
     ]
     isolated = table.dropna(subset="isolation").sort_values("isolation", ascending=False)
-    isolated = isolated.drop_duplicates("field")[: min(_OUTLIERS, -(-len(table) // 10))]
+    isolated = isolated.drop_duplicates("field")[: min(_MAX_OUTLIERS, -(-len(table) // 10))]
     isolated = isolated.assign(note=isolated["isolation"].map("distance {:.2f}".format))
     repeats, suspects = _repeats(table), _suspects(table)
     fields = counted(table["field"].nunique(), "separate field")
@@ -66,9 +67,11 @@ def describe_archive(
         "groups": groups,
         "outliers": cards(isolated),
         "usual_distance": f"{table['isolation'].median():.2f}" if len(isolated) else "",
-        "suspects": cards(suspects[:_SUSPECTS]),
-        "repeats": [{"count": len(own), "pictures": cards(own[:_A_ROW])} for own in repeats],
-        "failed": failed[:_FAILED].to_numpy().tolist(),
+        "suspects": cards(suspects[:_MAX_SUSPECTS]),
+        "repeats": [
+            {"count": len(own), "pictures": cards(own[:_PICTURES_PER_ROW])} for own in repeats
+        ],
+        "failed": failed[:_MAX_FAILED].to_numpy().tolist(),
     }
 
 
@@ -85,7 +88,7 @@ def _findings(table: pd.DataFrame, suspects: int, failed: int) -> list[str]:
 
 def _varied(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the first few rows, each of another field and, if possible, another specimen."""
-    return interleave(rows.drop_duplicates("field"), "specimen")[:_A_ROW]
+    return interleave(rows.drop_duplicates("field"), "specimen")[:_PICTURES_PER_ROW]
 
 
 def _about(group: pd.DataFrame) -> str:
@@ -100,7 +103,7 @@ def _suspects(table: pd.DataFrame) -> pd.DataFrame:
     if "label_doubt" not in table:
         return table[:0]
     rows = table[table["label_doubt"] > 1].sort_values("label_doubt", ascending=False)
-    return rows.assign(note=[f"looks like {label_text(said)}" for said in rows["suggested_label"]])
+    return rows.assign(note=[f"looks like {label_text(own)}" for own in rows["suggested_label"]])
 
 
 def _repeats(table: pd.DataFrame) -> list[pd.DataFrame]:
@@ -110,7 +113,7 @@ def _repeats(table: pd.DataFrame) -> list[pd.DataFrame]:
     named = rows.filter(["label", "specimen"]).replace("", None)
     clash = (named.groupby(rows["field"]).nunique() > 1).any(axis=1)
     order = pd.DataFrame({"clash": clash, "size": rows["field"].value_counts()})
-    chosen = order.sort_values(["clash", "size"], ascending=False).index[:_FIELDS]
+    chosen = order.sort_values(["clash", "size"], ascending=False).index[:_MAX_FIELDS]
     return [rows[rows["field"] == field] for field in chosen]
 
 
