@@ -9,9 +9,7 @@ from texture_lightning.callbacks.baselines import Baselines
 from texture_lightning.callbacks.tensorboard import log_results
 from texture_lightning.console import log
 from texture_lightning.evaluation.false_alarms import score_reference
-from texture_lightning.evaluation.predictions import (
-    headline_rows,
-)
+from texture_lightning.evaluation.predictions import headline_rows
 from texture_lightning.evaluation.scores import score
 from texture_lightning.module import TextureModule
 from texture_lightning.outputs import Output

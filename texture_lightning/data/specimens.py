@@ -8,14 +8,7 @@ from typing import Literal, get_args
 import pandas as pd
 
 from texture_lightning.console import log
-from texture_lightning.data.names import (
-    counted,
-    distinct_names,
-    narrow,
-    natural_key,
-    some_of,
-    tidy,
-)
+from texture_lightning.data.names import counted, distinct_names, narrow, natural_key, some_of, tidy
 from texture_lightning.errors import InputError
 
 SpecimenNames = Literal["auto", "shared", "per_class"]

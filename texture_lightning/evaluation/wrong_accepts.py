@@ -14,11 +14,7 @@ from texture_lightning.evaluation.decisions import (
     decide_specimens,
 )
 from texture_lightning.evaluation.intervals import clopper_pearson
-from texture_lightning.evaluation.predictions import (
-    first_repeat,
-    headline_rows,
-    headline_unit,
-)
+from texture_lightning.evaluation.predictions import first_repeat, headline_rows, headline_unit
 from texture_lightning.evaluation.specimens import interval_around, specimen_table
 
 

@@ -11,9 +11,7 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.splitting.groups import LEVELS, Level
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.cross_validation import CrossValidation
-from texture_lightning.evaluation.predictions import (
-    headline_rows,
-)
+from texture_lightning.evaluation.predictions import headline_rows
 from texture_lightning.evaluation.scores import (
     headline_metric,
     headline_score,

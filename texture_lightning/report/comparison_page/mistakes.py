@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 
 from texture_lightning.data.names import natural_key
-from texture_lightning.evaluation.predictions import (
-    average_micrographs,
-    first_repeat,
-)
+from texture_lightning.evaluation.predictions import average_micrographs, first_repeat
 from texture_lightning.evaluation.scores import headlines
 from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.formats import error_size, probability, quantity, span, with_interval
