@@ -82,27 +82,42 @@ def prediction_table(
     # Tiles of one field aren't independent, even when they are held out one by one.
     groups = groups_at(tiles, "specimen" if held_out == "specimen" else "micrograph")
     rows = tiles.iloc[ids].assign(group=groups[ids], id=ids).astype({"tile": "Int64"})
-    said = to_predictions(outputs, task)
+    predicted = to_predictions(outputs, task)
     if task.per_pixel:  # a micrograph is its one tile
         found = compare_with_masks(outputs.confusions, task)
-        said = said[["prediction", *task.columns("fraction")]].join(found)
+        predicted = predicted[["prediction", *task.columns("fraction")]].join(found)
         largest = task.decode(found[task.columns("true")].to_numpy().argmax(axis=1))
         rows = rows.assign(target=largest, tile=pd.NA).astype({"tile": "Int64"})
     elif held_out != "tile":
         # The margin is measured on whole micrographs, and would be too narrow for a tile.
-        said = said.assign(low=np.nan, high=np.nan) if task.numeric else said
+        predicted = predicted.assign(low=np.nan, high=np.nan) if task.numeric else predicted
         means = to_predictions(outputs.by_micrograph(rows), task)
         whole = rows.drop_duplicates("micrograph").assign(tile=pd.NA).astype({"tile": "Int64"})
-        rows, said = pd.concat([whole, rows]), pd.concat([means, said], ignore_index=True)
+        rows, predicted = pd.concat([whole, rows]), pd.concat([means, predicted], ignore_index=True)
     rows = rows.reset_index(drop=True)
     run = {"method": method, "held_out": held_out, "split": split, "repeat": repeat, "fold": fold}
     labels = rows[["path", "tile", "specimen", "target"]]
-    return pd.concat([pd.DataFrame(run, rows.index), labels, said, rows[["group", "id"]]], axis=1)
+    return pd.concat(
+        [pd.DataFrame(run, rows.index), labels, predicted, rows[["group", "id"]]], axis=1
+    )
 
 
 def headline_unit(held_out: str) -> Level:
     """Return what the leading score counts."""
     return "tile" if held_out == "tile" else "micrograph"
+
+
+def headline_rows(
+    predictions: pd.DataFrame, task: Task, level: Level | None = None
+) -> pd.DataFrame:
+    """Return the rows behind one method's leading score, by default at its strictest level."""
+    level = level or predictions["held_out"].iloc[0]
+    return rows_of(predictions[predictions["held_out"] == level], headline_unit(level), task)
+
+
+def first_repeat(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep one prediction of each micrograph or tile, so that counts are whole."""
+    return rows[rows["repeat"] == rows["repeat"].min()]
 
 
 def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
@@ -120,13 +135,11 @@ def rows_of(predictions: pd.DataFrame, unit: Level, task: Task) -> pd.DataFrame:
     return pd.concat([first, average_micrographs(pure, keys, task).reset_index(drop=True)], axis=1)
 
 
-def average_micrographs(
-    rows: pd.DataFrame, keys: list[str], task: Task, margin: float = np.nan
-) -> pd.DataFrame:
+def average_micrographs(rows: pd.DataFrame, keys: list[str], task: Task) -> pd.DataFrame:
     """Return a prediction for each group of `keys`, from mean probabilities or modelled values."""
     if task.numeric:
         values = pd.DataFrame(task.encode(rows["prediction"]), index=rows.index)
     else:
         values = rows[task.probability_columns]
     means = values.groupby([rows[key] for key in keys], sort=False).mean()
-    return to_predictions(Outputs(means.to_numpy(), margin=margin), task).set_index(means.index)
+    return to_predictions(Outputs(means.to_numpy()), task).set_index(means.index)

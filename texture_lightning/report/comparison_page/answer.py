@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from texture_lightning.data.names import counted
+from texture_lightning.data.names import counted, distinct_names
 from texture_lightning.data.splitting.splits import NO_SPECIMENS, TOO_FEW_SPECIMENS
 from texture_lightning.evaluation.decisions import beat_chance, nearly_perfect
-from texture_lightning.evaluation.predictions import rows_of
+from texture_lightning.evaluation.predictions import first_repeat, rows_of
 from texture_lightning.evaluation.sample_size import projected_interval
 from texture_lightning.report import wording
-from texture_lightning.report.comparison import Comparison, first_repeat
+from texture_lightning.report.comparison import Comparison
 from texture_lightning.report.formats import target_name
 
 
@@ -62,7 +62,7 @@ def answer(comparison: Comparison, checkpoint: Path | None) -> Answer:
 def describe_data(comparison: Comparison) -> str:
     """Say in a line what was compared on."""
     manifest, options = comparison.images.manifest, comparison.settings["data"]["init_args"]
-    specimens = len(set(manifest["specimen"]) - {""})
+    specimens = len(distinct_names(manifest["specimen"]))
     source = options.get("table") or options.get("root")
     words = [counted(len(manifest), "micrograph")]
     words += [f"of {counted(specimens, 'specimen')}"] * bool(specimens)
