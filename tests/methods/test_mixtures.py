@@ -7,7 +7,14 @@ from tests.commands import SMALL
 from tests.generated import texture, write_folder
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.manifest import array_manifest
-from texture_lightning.methods.mixtures import OUTSIDE, area_shares, class_map, is_mixed
+from texture_lightning.evaluation.predictions import Outputs
+from texture_lightning.methods.mixtures import (
+    OUTSIDE,
+    area_shares,
+    class_map,
+    is_mixed,
+    mixed_by_tiles,
+)
 from texture_lightning.networks.encoder import Encoder
 from texture_lightning.workflows.pictures import sliding_map
 
@@ -50,13 +57,19 @@ def test_predict_says_what_is_mixed_in_one_pass(predictor, monkeypatch, caplog, 
     assert sum(seen) == 3 * len(predictor.preparation.corners(*SIZE))
 
 
+def test_shares_that_contradict_the_prediction_are_withheld(predictor):
+    images = ImageSet.read(array_manifest([composite(0)]), predictor.preparation)
+    other_class = Outputs(np.tile([0.0, 1.0], (len(images.ids), 1)))
+    assert np.isnan(predictor.method.find_mixtures(other_class, images)["share_class0"]).all()
+
+
 def test_ordered_classes_are_never_called_mixed(folder, tmp_path):
     data = {"root": folder, "tile_size": 64, "find_overlaps": False, "ordered": "class0,class1"}
     run = tl.fit(data, SMALL, {"default_root_dir": tmp_path, "logger": False}, {"methods": []})
     assert tl.Predictor(run.checkpoint).predict(composite(0.5)).columns[-1] == "error"
 
 
-def test_classes_that_cells_do_not_show_get_no_shares(tmp_path):
+def test_classes_that_cells_do_not_show_get_no_shares_and_no_flag(tmp_path):
     root = write_folder(tmp_path / "data", classes=1, specimens=16)
     for number, specimen in enumerate(sorted(root.glob("*/*"))):
         (root / f"lot{number % 4}").mkdir(exist_ok=True)
@@ -64,7 +77,16 @@ def test_classes_that_cells_do_not_show_get_no_shares(tmp_path):
     (root / "class0").rmdir()
     data = {"root": root, "tile_size": 64, "find_overlaps": False}
     run = tl.fit(data, SMALL, {"default_root_dir": tmp_path, "logger": False}, {"methods": []})
-    assert tl.Predictor(run.checkpoint).predict(composite(0)).columns[-1] == "mixed"
+    assert tl.Predictor(run.checkpoint).predict(composite(0)).columns[-1] == "error"
+
+
+def test_whole_tiles_make_a_mixture_only_if_they_are_sure(predictor):
+    images = ImageSet.read(array_manifest([composite(0)]), predictor.preparation)
+    second = images.table["left"].to_numpy() < 100
+    for sure, expected in ((0.7, False), (0.95, True)):
+        chances = np.where(second[:, None], [1 - sure, sure], [0.9, 0.1])
+        for outputs in (Outputs(chances), Outputs(np.log(chances), logits=True)):
+            assert list(mixed_by_tiles(outputs, images)) == [expected]
 
 
 def test_a_map_counts_only_the_specimen_under_the_tiles():

@@ -14,7 +14,7 @@ from texture_lightning.data.splitting.splits import Part
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.methods.cells import micrograph_cells, thinned
-from texture_lightning.methods.mixtures import is_mixed, tile_shares
+from texture_lightning.methods.mixtures import mixed_by_tiles
 from texture_lightning.methods.novelty import FALSE_ALARMS, Finding, Novelty, known_sample
 
 
@@ -107,7 +107,7 @@ class Method(nn.Module):
             return {}
         if not len(images.manifest):
             return {"mixed": np.empty(0, bool)}
-        return {"mixed": is_mixed(tile_shares(images, images.table, outputs.values[:, None, None]))}
+        return {"mixed": mixed_by_tiles(outputs, images)}
 
     def cache_key(self) -> Any:
         """Return all that decides what `fit` learns, beside the data."""

@@ -14,16 +14,19 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.names import some_of
 from texture_lightning.data.splitting.folds import ALWAYS_TRAINING, assign_folds
-from texture_lightning.data.splitting.groups import groups_at
+from texture_lightning.data.splitting.groups import groups_at, interleave
+from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.methods.arrays import Arrays
 
 OUTSIDE = -1
 MIN_SHARE = 0.1  # of a second class, in a micrograph that is called mixed
-_USUAL = 0.9  # the quantile, over held-out micrographs, that a second class must also exceed
+_FALSE_ALARMS = 0.1  # the share of held-out micrographs of one class that may be called mixed
+_MIN_ODDS = 9  # by which a whole tile must prefer a second class to its micrograph's
 _MIN_RIGHT = 2 / 3  # of held-out micrographs; below it, cells don't show the class
+_MIN_RIGHT_IN_CLASS = 1 / 2  # lower, as a class has few
 _SHRINKAGE = 10  # strong, since many a cell shows something else than its image's label
 _MAX_TILES, _FOLDS = 1200, 3
-_MAP_PIXELS_A_TILE, _SMOOTHING = 24, 3
+_MAP_PIXELS_PER_TILE, _SMOOTHING = 24, 3
 
 
 class CellHead(Arrays):
@@ -50,11 +53,16 @@ class CellHead(Arrays):
         usual = np.ones((n_classes, n_classes))
         # An image that is taken for another class says nothing of how pure its own class is.
         right = shares.argmax(axis=1) == owners
+        tested = unseen | ~unseen.any()  # with none held out, the training images must do
         if unseen.any() and right[unseen].mean() < _MIN_RIGHT:
             self.values = {}
             return
-        for own in np.unique(owners[right]):
-            usual[own] = np.quantile(shares[right & (owners == own)], _USUAL, axis=0)
+        # Each other class is a chance of a false alarm. One that cells don't show raises none.
+        quantile = 1 - _FALSE_ALARMS / (n_classes - 1)
+        rates = pd.Series(right[tested]).groupby(owners[tested]).mean()
+        for own in (shown := rates.index[rates >= _MIN_RIGHT_IN_CLASS]):
+            pure = shares[right & (owners == own)]
+            usual[own, shown] = np.quantile(pure[:, shown], quantile, axis=0)
         self.values = _discriminants(cells, labels, n_classes) | {"usual": usual}
 
     def scores(self, cells: np.ndarray) -> np.ndarray:
@@ -71,6 +79,16 @@ def is_mixed(shares: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
     over = shares > (MIN_SHARE if usual is None else usual[largest].clip(MIN_SHARE))
     over[np.arange(len(shares)), largest] = False
     return np.asarray(over.any(axis=1))
+
+
+def mixed_by_tiles(outputs: Outputs, images: ImageSet) -> np.ndarray:
+    """Mark the micrographs in which enough whole tiles are clearly of a second class."""
+    values, owners = outputs.values, images.table["micrograph"].to_numpy()
+    log_odds = values if outputs.logits else np.log(values + 1e-9)
+    main = outputs.by_micrograph(images.table).values.argmax(axis=1)[owners]
+    one_hot = np.eye(values.shape[1])
+    chosen = (log_odds + np.log(_MIN_ODDS) * one_hot[main]).argmax(axis=1)
+    return is_mixed(tile_shares(images, images.table, one_hot[chosen][:, None, None]))
 
 
 def mixed_note(table: pd.DataFrame) -> list[str]:
@@ -96,7 +114,7 @@ def class_map(scores: np.ndarray, corners: np.ndarray, side: int, valid: np.ndar
     Returns:
         A small map of the image, with class indices, and `OUTSIDE` off the tiles and the specimen.
     """
-    n, factor = _MAP_PIXELS_A_TILE, _MAP_PIXELS_A_TILE / side
+    n, factor = _MAP_PIXELS_PER_TILE, _MAP_PIXELS_PER_TILE / side
     rows, columns = (max(1, round(length * factor)) for length in valid.shape)
     total = np.zeros((rows + n, columns + n, scores.shape[3]), np.float32)
     count = np.zeros(total.shape[:2], np.float32)
@@ -126,8 +144,7 @@ def _sample(data: LabelledImages) -> pd.DataFrame:
     """Choose training micrographs of each class, from its specimens in turn; return their tiles."""
     tiles = data.images.table.iloc[data.split.ids("train")]
     rows = tiles.drop_duplicates("micrograph").sample(frac=1, random_state=0)
-    turn = rows.groupby([rows["target"], groups_at(rows, "specimen")]).cumcount()
-    rows = rows.iloc[np.argsort(turn, kind="stable")]
+    rows = interleave(rows, [rows["target"], groups_at(rows, "specimen")])
     sizes = rows["micrograph"].map(tiles["micrograph"].value_counts())
     room = _MAX_TILES // data.task.n_outputs
     chosen = rows["micrograph"][sizes.groupby(rows["target"]).cumsum() - sizes < room]

@@ -15,9 +15,8 @@ from texture_lightning.data.splitting.groups import Level
 from texture_lightning.data.task import Task
 from texture_lightning.descriptors.extraction import Extractor, extract
 from texture_lightning.descriptors.network import CELLS, encoder_extractor
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.predictions import Outputs
-from texture_lightning.hardware import best_precision, inference_precision
+from texture_lightning.hardware import inference_precision
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.head import Head, assign, class_weights
 from texture_lightning.methods.mixtures import CellHead, is_mixed, tile_shares
@@ -25,6 +24,7 @@ from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.methods.views import ViewSource
 from texture_lightning.networks.acceleration import accelerate
 from texture_lightning.networks.encoder import Encoder
+from texture_lightning.parallel import spans
 
 _MAX_ROWS = 2000
 
@@ -63,8 +63,7 @@ class NetworkMethod(Method):
 
     def run_in(self, precision: str | None, device: torch.device) -> None:
         in_integers = self.settings.quantize and not self.encoder.learns
-        fastest = inference_precision if in_integers else best_precision
-        self.to(device).precision = precision or fastest(device)
+        self.to(device).precision = precision or inference_precision(device, in_integers)
         self._frozen_extractor = None
 
     def forward(self, tiles: Tensor, pixel_sizes: Tensor | None = None) -> Tensor:
@@ -112,14 +111,20 @@ class NetworkMethod(Method):
         return extract(images, self._extractor().by_product(CELLS), ids)
 
     def find_mixtures(self, outputs: Outputs, images: ImageSet) -> dict[str, np.ndarray]:
-        if not self.cell_head.values:
+        if not self.closed_form:
             return super().find_mixtures(outputs, images)
+        if not self.cell_head.values:
+            return {}
         shares = np.empty((0, self.task.n_outputs))
         if len(images.manifest):
             scores = self.cell_head.scores(self.cells(None, images, images.ids))
             shares = tile_shares(images, images.table, scores)
-        columns = dict(zip(self.task.columns("share"), shares.T, strict=True))
-        return {"mixed": is_mixed(shares, self.cell_head.values["usual"]), **columns}
+        mixed = is_mixed(shares, self.cell_head.values["usual"])
+        if len(shares):
+            # Whole tiles are the better witness, so shares that contradict them are withheld.
+            predicted = outputs.by_micrograph(images.table).values.argmax(axis=1)
+            shares[~mixed & (shares.argmax(axis=1) != predicted)] = np.nan
+        return {"mixed": mixed, **dict(zip(self.task.columns("share"), shares.T, strict=True))}
 
     @torch.no_grad()
     def raw(self, features: np.ndarray, tiles: pd.DataFrame) -> Tensor:
