@@ -14,6 +14,8 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	$(BIN)/texture-lightning fit --config configs/demo.yaml --trainer.default_root_dir checkpoints/demo
 	$(BIN)/texture-lightning test --ckpt_path "$$(ls checkpoints/demo/*/best.ckpt | tail -n 1)"
+	$(BIN)/texture-lightning compare --config configs/demo.yaml --only grey,glcm,lbp,recommended \
+		--robustness 0 --out checkpoints/demo_report
 
 # One thread a worker: the tests are many small jobs.
 test: $(INSTALLED)

@@ -1,12 +1,7 @@
-# A quick tour: a small network, partly retrained, on a few hundred simulated images.
+# A quick tour: the default model on simulated grains, round in one class and stretched in the other.
 data:
   class_path: texture_lightning.datamodules.Voronoi
   init_args:
-    images_per_class: 300
-model:
-  backbone: resnet18
-  freeze: partial
-trainer:
-  max_epochs: 4
-baselines:
-  methods: [majority, grey, glcm, lbp, textons, signature, topology, frozen]
+    case: 2
+    shift: 0.8
+    images_per_class: 60
