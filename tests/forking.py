@@ -9,8 +9,8 @@ from pathlib import Path
 
 from texture_lightning.cli.main import main
 
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
+_CONTEXT = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+multiprocessing.set_forkserver_preload(
     ["texture_lightning.cli.training", "texture_lightning.workflows.compare", "torch._dynamo"]
 )
 
