@@ -50,6 +50,7 @@ class Classifier(lightning.LightningModule):
         trained = {"none": ("",), "partial": PARTIAL + HEADS, "all": HEADS}[freeze]
         for name, parameter in self.model.named_parameters():
             parameter.requires_grad = name.startswith(trained)
+        self.fused = tuned and torch.cuda.is_available()
         self.rate = 1e-3 if freeze == "all" else 3e-4
         self.history: list[tuple[float, float]] = []
 
@@ -70,7 +71,8 @@ class Classifier(lightning.LightningModule):
         self.history.append((time.time(), self.trainer.callback_metrics["val_accuracy"].item()))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam([p for p in self.parameters() if p.requires_grad], self.rate)
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.Adam(trained, self.rate, fused=self.fused or None)
 
 
 def main() -> None:
@@ -79,19 +81,23 @@ def main() -> None:
         parser.add_argument(name)
     parser.add_argument("epochs", type=int)
     parser.add_argument("--workers", type=int, default=0)
-    parser.add_argument("--tuned", action="store_true", help="mixed precision, channels last")
+    parser.add_argument(
+        "--tuned", action="store_true", help="mixed precision and other usual speed-ups"
+    )
     parser.add_argument("--stop_at", type=float, default=2, help="a validation accuracy")
     options = parser.parse_args()
     lightning.seed_everything(0)
     split = pd.read_csv(options.split)
     split["label"] = pd.factorize(split["path"].str.split("/").str[0], sort=True)[0]
-    loaders = []
+    loaders, on_cuda = [], options.tuned and torch.cuda.is_available()
     for part in ("train", "val"):
         own = split[split["split"] == part]
         files = [Path(options.root, path) for path in own["path"]]
         images = Images(files, list(own["label"]), augment=part == "train")
         workers = {"num_workers": options.workers, "persistent_workers": options.workers > 0}
-        loaders.append(DataLoader(images, 16, shuffle=part == "train", **workers))
+        loaders.append(
+            DataLoader(images, 16, shuffle=part == "train", pin_memory=on_cuda, **workers)
+        )
     module = Classifier(options.backbone, split["label"].nunique(), options.freeze, options.tuned)
     with tempfile.TemporaryDirectory() as folder:
         best = ModelCheckpoint(monitor="val_loss")
@@ -101,6 +107,8 @@ def main() -> None:
         lightning.Trainer(
             max_epochs=options.epochs,
             precision="bf16-mixed" if options.tuned else "32-true",
+            devices=1,
+            benchmark=on_cuda,
             default_root_dir=folder,
             callbacks=[best, enough],
             enable_progress_bar=False,

@@ -1,7 +1,9 @@
 """Time `predict` on 500 micrographs beside a plain loop, and measure its memory on a mosaic."""
 
+import os
 import shutil
 import tempfile
+import time
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -12,9 +14,11 @@ import torch
 from commands import PRODUCT, parser, timed
 from PIL import Image, ImageOps
 
-from texture_lightning import read_micrograph
+from texture_lightning import Predictor, read_micrograph
+from texture_lightning.networks.inference import encode
 
 MOSAIC_SIDE = 10_000
+WARM_UP = 32
 
 
 def write_batch(uhcsdb: Path, scratch: Path) -> Path:
@@ -27,6 +31,26 @@ def write_batch(uhcsdb: Path, scratch: Path) -> Path:
         else:
             ImageOps.mirror(Image.open(file)).save(batch / f"{number:03}.png")
     return batch
+
+
+def network_rate(checkpoint: Path, tiles: int = 256) -> float:
+    """Return the tiles a second of the network alone, on the device that `predict` takes."""
+    method = Predictor(checkpoint).method
+    batch = list(np.random.default_rng(0).integers(0, 256, (tiles, 224, 224, 1), np.uint8))
+    encode(method.encoder, batch[: tiles // 2], method.precision)
+    started = time.perf_counter()
+    encode(method.encoder, batch, method.precision)
+    return tiles / (time.perf_counter() - started)
+
+
+def api_rate(checkpoint: Path, batch: Path, cache: Path) -> float:
+    """Return the tiles a second of a loaded `Predictor` on files that it hasn't seen."""
+    os.environ["TEXTURE_LIGHTNING_CACHE"] = str(cache)
+    predictor, files = Predictor(checkpoint), sorted(batch.iterdir())
+    predictor.predict(files[:WARM_UP])
+    started = time.perf_counter()
+    predictor.predict(files[WARM_UP:])
+    return 4 * len(files[WARM_UP:]) / (time.perf_counter() - started)
 
 
 def main() -> None:
@@ -54,6 +78,8 @@ def main() -> None:
             f"{np.mean(found.argmax(1) == expected.argmax(1)):.1%}, and probabilities differ by "
             f"{np.abs(found - expected).mean():.4f} on average."
         )
+        alone, whole = network_rate(checkpoint), api_rate(checkpoint, batch, scratch / "cache")
+        print(f"Tiles a second: {whole:.0f} from files, and {alone:.0f} for the network alone.")
         # The checkpoint takes the four central tiles; a cover is what makes a mosaic large.
         stored = torch.load(checkpoint, weights_only=True)
         stored["preparation"] |= {"tiling": "grid", "reading": {"data_bar": "auto"}}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 from commands import PRODUCT, Timing, heading, parser, row, timed
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -20,6 +21,9 @@ from texture_lightning.datamodules import UHCSDB, Ti6Al4V
 from texture_lightning.report.formats import with_interval
 
 PEER = Path(__file__).with_name("plain_lightning.py")
+FITS: dict[str, tuple[str, ...]] = {"fit": (), "fit, float32": ("--trainer.precision", "32-true")}
+if torch.cuda.is_available():
+    FITS["fit, graphed"] = "--data.on_device", "true", "--model.cuda_graph", "true"
 
 
 class Run(NamedTuple):
@@ -32,13 +36,6 @@ class Run(NamedTuple):
         """The median of the later epochs, each with its validation and checkpoint."""
         lengths = np.diff(self.epoch_ends)
         return float(np.median(lengths[len(lengths) // 2 :]))
-
-    def cell(self, n_training: int) -> str:
-        return f"{self.timing.seconds:.0f} s, {n_training / self.epoch_seconds:.0f}/s"
-
-    def lead_over(self, other: "Run") -> str:
-        whole = other.timing.seconds / self.timing.seconds
-        return f"{whole:.1f}x, {other.epoch_seconds / self.epoch_seconds:.1f}x"
 
 
 def write_tiles(data: Path, side: int, folder: Path) -> Path:
@@ -92,23 +89,22 @@ def main() -> None:
             for side in options.sides
         }
         workers = dict.fromkeys(roots, options.workers)
-        runs = "Plain", "Tuned", "fit", "fit, float32"
-        ratios = "Against plain", "In float32", "Against tuned"
-        heading("Backbone", "Tile", "Frozen", "Workers", *runs, *ratios, "Accuracy of the four")
+        cases = "Backbone", "Tile", "Frozen", "Run"
+        heading(*cases, "Seconds", "Images a second", "Accuracy", "Workers")
         for backbone, side, freeze in product(options.backbones, options.sides, options.freeze):
             model = "--model.backbone", backbone, "--model.freeze", freeze, *length
-            ours, split = fit(roots[side], *model)
-            exact, _ = fit(roots[side], *model, "--trainer.precision", "32-true")
+            runs = {}
+            for name, own in FITS.items():
+                runs[name], split = fit(roots[side], *model, *own)
             if workers[side] is None:
                 workers[side] = best_worker_count(roots[side], split)
             same = roots[side], split, backbone, freeze, options.epochs, "--workers", workers[side]
-            (plain, _), (tuned, _) = peer(*same), peer(*same, "--tuned")
+            peers = {"plain": peer(*same)[0], "tuned": peer(*same, "--tuned")[0]}
             n_training = (pd.read_csv(split)["split"] == "train").sum()
-            four = plain, tuned, ours, exact
-            cells = [run.cell(n_training) for run in four]
-            cells += [ours.lead_over(plain), exact.lead_over(plain), ours.lead_over(tuned)]
-            accuracies = ", ".join(run.accuracy for run in four)
-            row(backbone, side, freeze, workers[side], *cells, accuracies)
+            for name, run in (peers | runs).items():
+                speed = f"{run.timing.seconds:.0f}", f"{n_training / run.epoch_seconds:.0f}"
+                loader = workers[side] if name in peers else ""
+                row(backbone, side, freeze, name, *speed, run.accuracy, loader)
 
 
 if __name__ == "__main__":

@@ -18,12 +18,30 @@ data:
 repeats: 1
 trainer:
   max_epochs: 20
+early_stopping:
+  patience: 40  # the last, slow epochs of the schedule are often the best
 methods:
   grey: {descriptor: grey}
   recommended: {}
   textons:
     descriptor: textons
     <<: &forest {classifier: forest, trees: 500, protocol: out_of_bag}
+  # The paper leaves the scaling and the frequency open.
+  textons_unscaled:
+    <<: *forest
+    descriptor:
+      class_path: texture_lightning.descriptors.Textons
+      init_args: {scale_responses: false}
+  textons_doubled:
+    <<: *forest
+    descriptor:
+      class_path: texture_lightning.descriptors.Textons
+      init_args: {frequency: 2}
+  textons_unscaled_doubled:
+    <<: *forest
+    descriptor:
+      class_path: texture_lightning.descriptors.Textons
+      init_args: {scale_responses: false, frequency: 2}
   googlenet_frozen:
     <<: *forest
     descriptor:
@@ -50,10 +68,19 @@ methods:
     protocol: holdout
     model: {<<: *retrained, backbone: mobilenet_v2, freeze: partial}
   googlenet_full:
-    protocol: holdout
-    repeats: 3
-    model: {<<: *retrained, backbone: googlenet, freeze: none}
+    <<: &searched
+      protocol: holdout
+      repeats: 3
+      levels: [tile]
+      # Each split's validation tiles choose the rate and the epoch.
+      grid: {learning_rate: [1.0e-5, 1.0e-4, 3.0e-4, 1.0e-3]}
+      trainer: {max_epochs: 40}
+    model:
+      <<: &long
+        <<: *retrained
+        freeze: none
+        scheduler: {class_path: torch.optim.lr_scheduler.CosineAnnealingLR, init_args: {T_max: 40}}
+      backbone: googlenet
   mobilenet_v2_full:
-    protocol: holdout
-    repeats: 3
-    model: {<<: *retrained, backbone: mobilenet_v2, freeze: none}
+    <<: *searched
+    model: {<<: *long, backbone: mobilenet_v2}
