@@ -13,6 +13,7 @@ import yaml
 import texture_lightning
 from tests.commands import QUICK, assert_same_weights, finish, fit, refusal, run, start, table
 from tests.forking import Forked
+from texture_lightning.callbacks.stopping import Patience
 from texture_lightning.checkpoint.file import Checkpoint
 
 PLATEAU = (
@@ -70,13 +71,14 @@ def test_a_run_that_stopped_early_stays_stopped(training, tmp_path):
     assert Checkpoint.load(folder / "last.ckpt").entries["epoch"] == 1
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGTERM", "SIGINT"])
 def test_a_signal_leaves_an_epoch_to_resume_from(training, tmp_path, how):
     endless = "--trainer.max_epochs", 1000, "--early_stopping.patience", 1000
     fork = Forked("fit", *QUICK, *training, *endless, "--trainer.default_root_dir", tmp_path)
     while not (saved := list(tmp_path.glob("*/last.ckpt"))) and fork.process.is_alive():
         time.sleep(0.01)
-    os.kill(fork.process.pid, how)
+    os.kill(fork.process.pid, signal.Signals[how])
     assert fork.wait() not in (0, None)
     assert "Traceback" not in fork.printed[1]
     epochs = Checkpoint.load(saved[0]).entries["epoch"] + 2
@@ -130,3 +132,20 @@ def test_two_quiet_runs_share_one_cache_and_survive_its_damage(folder, tmp_path,
     assert run("fit", *options) == 0
     results = [(folder / "results.csv").read_text() for folder in (tmp_path / "runs").iterdir()]
     assert results == results[:1] * 3
+
+
+def test_a_resume_drops_no_callback_or_logger_in_silence(training, tmp_path, capsys):
+    watched = "--trainer.callbacks+=LearningRateMonitor"
+    logged = "--trainer.logger", "CSVLogger", "--trainer.logger.save_dir", tmp_path / "logs"
+    folder = fit(tmp_path / "runs", *training, watched, *logged, "--trainer.max_epochs", 1)
+    resume = "fit", "--ckpt_path", folder / "last.ckpt", "--trainer.max_epochs", 2
+    trusted = "--trust", "lightning.pytorch.callbacks.LearningRateMonitor"
+    assert "Give trainer.callbacks again" in refusal(capsys, *resume, *trusted)
+    assert run(*resume, watched) == 0
+    assert "CSVLogger wasn't given again" in capsys.readouterr().out
+    assert run(*resume, "--trainer.callbacks", "[]") == 0
+
+
+def test_early_stopping_knows_which_way_a_score_improves():
+    scores = "val/loss", "val/mae", "val/accuracy", "val/macro_f1"
+    assert [Patience(monitor=score).mode for score in scores] == ["min", "min", "max", "max"]

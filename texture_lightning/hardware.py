@@ -61,9 +61,9 @@ def best_precision(device: torch.device) -> TrainingPrecision:
     return "bf16-mixed" if native and get_cpu_capability() == "AVX512" else "32-true"
 
 
-def inference_precision(device: torch.device) -> Precision:
-    """Return the fastest precision for a frozen network: int8 on an x86 CPU with AVX2 or later."""
-    x86 = device.type == "cpu" and get_cpu_capability() in ("AVX2", "AVX512")
+def inference_precision(device: torch.device, quantize: bool = True) -> Precision:
+    """Return a frozen network's fastest precision: with `quantize`, int8 on a CPU with AVX2."""
+    x86 = quantize and device.type == "cpu" and get_cpu_capability() in ("AVX2", "AVX512")
     return "int8" if x86 and torch.backends.mkldnn.is_available() else best_precision(device)
 
 

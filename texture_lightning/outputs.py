@@ -4,7 +4,6 @@ A hidden ledger in each folder lists what this program wrote there. Only those f
 moved, nothing is replaced, and none of them is taken for a micrograph.
 """
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -16,7 +15,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from texture_lightning.errors import InputError
-from texture_lightning.files import PARTIAL_SUFFIX, atomic_path
+from texture_lightning.files import PARTIAL_SUFFIX, atomic_path, file_digest
 
 _LEDGER = ".texture_lightning.json"
 # Folders from before the ledger are known by the header of their predictions.csv.
@@ -116,19 +115,19 @@ class Output:
         for start, patterns in _OLD_RESULTS.items():
             if header.startswith(start) and (start[0] == "m" or ",unfamiliar,error" in header):
                 found = [file for pattern in patterns for file in self.folder.glob(pattern)]
-                _record({file: _digest(file) for file in (table, *found)})
+                _record({file: file_digest(file) for file in (table, *found)})
 
 
 def _own(paths: list[Path]) -> list[Path]:
     ledgers = {folder: written_files(folder) for folder in {path.parent for path in paths}}
     listed = (path for path in paths if path.name in ledgers[path.parent] and path.is_file())
-    return [path for path in listed if ledgers[path.parent][path.name] == _digest(path)]
+    return [path for path in listed if ledgers[path.parent][path.name] == file_digest(path)]
 
 
 def _move(files: list[Path], source: Path, target: Path) -> None:
     places = {file: target / file.relative_to(source) for file in files}
     # The ledger comes first, so that a kill leaves no file of ours unlisted.
-    _record({place: _digest(file) for file, place in places.items()})
+    _record({place: file_digest(file) for file, place in places.items()})
     for file, place in places.items():
         file.rename(place)
     for folder in sorted({f for file in files for f in file.parents if source in f.parents})[::-1]:
@@ -144,8 +143,3 @@ def _record(digests: dict[Path, str]) -> None:
         old = {name: d for name, d in written_files(folder).items() if (folder / name).exists()}
         with atomic_path(folder / _LEDGER) as scratch:
             scratch.write_text(json.dumps(old | new))
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -14,13 +14,13 @@ from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.options import DataBar
 from texture_lightning.data.sources import Images, Masks, list_images
-from texture_lightning.descriptors.parallel import one_ahead, spans
 from texture_lightning.errors import InputError
 from texture_lightning.evaluation.predictions import Outputs, to_predictions
 from texture_lightning.hardware import Precision, choose_device, named_precision
 from texture_lightning.methods.mixtures import mixed_note
 from texture_lightning.methods.novelty import Finding
 from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.parallel import one_ahead, spans
 from texture_lightning.report.reference import limit_sentence
 
 # All tiles' features of so many files are in memory at once.
@@ -155,11 +155,11 @@ class Predictor:
                 draw(images, tiles, findings)
         novelty = np.array([found.novelty for found in findings], float)
         flags = pd.array((novelty > 1) | self.card.off_scale(manifest["pixel_size"]), "boolean")
-        said = to_predictions(outputs, task).assign(novelty=novelty, unfamiliar=flags)
+        predicted = to_predictions(outputs, task).assign(novelty=novelty, unfamiliar=flags)
         rows = pd.concat([manifest, images.failed], ignore_index=True)
         mixtures = pd.DataFrame(self.method.find_mixtures(tiles, images))
         mixtures = mixtures.astype({"mixed": "boolean"} if "mixed" in mixtures else {})
-        parts = said, rows[["error"]], mixtures, rows[["specimen", "pixel_size", "listed"]]
+        parts = predicted, rows[["error"]], mixtures, rows[["specimen", "pixel_size", "listed"]]
         table = pd.concat([rows[["path"]], *parts], axis=1)
         table["error"] = table["error"].str.replace("--data.", "--")  # as predict spells them
         return table.sort_values("listed", kind="stable")

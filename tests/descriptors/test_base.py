@@ -9,8 +9,9 @@ import torch
 
 from texture_lightning import descriptors
 from texture_lightning.descriptors import GLCM, LBP, Gabor, GreyLevel, by_name
-from texture_lightning.descriptors.parallel import kernel, parallel_map, spans, thread_count
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import parallel_map, spans, thread_count
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -20,10 +20,10 @@ from texture_lightning.data.loading import ViewSampler
 from texture_lightning.data.resident import ResidentTiles, can_reside
 from texture_lightning.datamodules import Folder
 from texture_lightning.descriptors import Gabor, Textons
-from texture_lightning.descriptors.parallel import one_ahead
 from texture_lightning.hardware import choose_device, keep_float32_exact
 from texture_lightning.networks.backbone import adaptive_average
 from texture_lightning.networks.cuda_graph import GraphedStep
+from texture_lightning.parallel import one_ahead
 from texture_lightning.workflows import trainer as launching
 from texture_lightning.workflows.options import checked_options
 

@@ -15,7 +15,7 @@ class Patience(EarlyStopping):
         patience: Epochs without improvement to wait.
         min_delta: The least change that counts as improvement.
         monitor: The score.
-        mode: Whether that should be low or high.
+        mode: Whether that should be low or high; null suits the score.
     """
 
     def __init__(
@@ -23,8 +23,9 @@ class Patience(EarlyStopping):
         patience: int = 8,
         min_delta: float = 0.0,
         monitor: Literal["val/loss", "val/accuracy", "val/macro_f1", "val/mae"] = "val/loss",
-        mode: Literal["min", "max"] = "min",
+        mode: Literal["min", "max"] | None = None,
     ) -> None:
+        mode = mode or ("min" if monitor in ("val/loss", "val/mae") else "max")
         super().__init__(
             monitor, min_delta, patience, mode=mode, strict=False, check_on_train_epoch_end=False
         )

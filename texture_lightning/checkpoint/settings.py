@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 import yaml
 
+from texture_lightning.console import log
 from texture_lightning.data.augmentation import import_albumentations
 from texture_lightning.errors import InputError
 
@@ -90,10 +91,8 @@ def stored_settings(settings: Settings, path: Path, trusted: object, command: st
     trainer = stored.get("trainer", {})
     kept = ("precision", *_TRAINING_OPTIONS) if command == "fit" else ("precision",)
     config["trainer"] = {key: trainer[key] for key in kept if key in trainer}
-    # A resumed run isn't the same run without the user's own callbacks.
-    callbacks = trainer.get("callbacks") if command == "fit" else None
     allowed = set(_class_paths(trusted))
-    named = dict.fromkeys(_class_paths([config, callbacks]))
+    named = dict.fromkeys(_class_paths(config))
     if strange := [name for name in named if name not in allowed and not _is_trusted(name)]:
         how = "a --config that names it, such as the run's config.yaml"
         raise InputError(
@@ -110,6 +109,23 @@ def stored_settings(settings: Settings, path: Path, trusted: object, command: st
 def as_trusted(names: str) -> list[dict[str, str]]:
     """Turn comma-separated class paths into what `stored_settings` takes as trusted."""
     return [{"class_path": name.strip()} for name in names.split(",")]
+
+
+def require_callbacks(stored: Settings, given: Settings, path: Path) -> None:
+    """Refuse to resume a run without a word on its callbacks, and say if its logger is replaced."""
+    before, now = stored.get("trainer", {}), given.get("trainer", {})
+    lost = {
+        key: " and ".join(_class_paths(before.get(key)))
+        for key in ("callbacks", "logger")
+        if now.get(key) is None
+    }
+    if lost.get("callbacks"):
+        raise InputError(
+            f"{path} is of a run with {lost['callbacks']}, which a checkpoint never starts. Give "
+            "trainer.callbacks again, or [] to go on without."
+        )
+    if lost.get("logger"):
+        log.warning(f"The run's {lost['logger']} wasn't given again, so it goes to TensorBoard.")
 
 
 def _class_paths(value: object) -> Iterator[str]:

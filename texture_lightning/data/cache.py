@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,8 @@ DEFAULT_LIMIT_GB = 20.0
 # Raise this when code changes what an existing key's value would be.
 _REVISION = 3
 _CHECKSUM_BYTES = 4
+# NumPy reads a header with `ast`, which some releases of Python 3.11 can't run on two threads.
+_HEADER_LOCK = threading.Lock()
 
 
 def content_key(*parts: object) -> str:
@@ -132,7 +135,8 @@ def _verified_layout(path: Path) -> dict[str, Any]:
         raise ValueError("damaged")
     with suppress(OSError):  # a cache may be readable only
         os.utime(path)
-    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    with _HEADER_LOCK:
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
     layout = {name: getattr(array, name) for name in ("dtype", "shape", "offset")}
     return layout | {"filename": str(path), "order": "F" if np.isfortran(array) else "C"}
 

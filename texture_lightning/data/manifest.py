@@ -11,8 +11,9 @@ from texture_lightning.data.names import distinct_names, natural_key
 from texture_lightning.errors import InputError
 
 COLUMNS = ("file", "path", "target", "specimen", "pixel_size", "split")
-# An image set acts on these wherever a manifest has them.
-_OPTIONAL_COLUMNS = ("exclude", "change", "tile_step")
+# An image set acts on the first three wherever a manifest has them, and writes the others.
+_RESERVED_COLUMNS = ["exclude", "change", "tile_step", "field", "page", "scene", "error"]
+_RESERVED_COLUMNS += ["width", "height", "colour", "brightness"]
 
 
 class MissingFiles(InputError):
@@ -60,7 +61,7 @@ def make_manifest(
     manifest = manifest.astype({"target": float if numeric else str, "pixel_size": float})
     if details is not None:
         details = details.rename(
-            columns={name: f"{name} (table)" for name in COLUMNS + _OPTIONAL_COLUMNS}
+            columns={name: f"{name} (table)" for name in (*COLUMNS, *_RESERVED_COLUMNS)}
         )
         manifest = manifest.join(details.reset_index(drop=True))
     order = sorted(range(len(paths)), key=lambda row: natural_key(paths[row]))

@@ -32,10 +32,12 @@ def is_table(source: object) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in TABLE_SUFFIXES
 
 
-def check_table_options(options: TableOptions, tables: Sequence[object]) -> None:
-    """Refuse the options of a table where none is among the images."""
+def tables_among(sources: Sequence[Path | np.ndarray], options: TableOptions) -> list[Path]:
+    """Return the sources that are tables, and refuse the options of one if there is none."""
+    tables = [source for source in sources if isinstance(source, Path) and is_table(source)]
     if not tables and (given := given_options(options)):
         raise InputError(f"--{given[0]} is about a table. Give one as --images, or drop it.")
+    return tables
 
 
 def list_images(

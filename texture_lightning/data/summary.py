@@ -16,8 +16,9 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
     manifest, preparation = images.manifest, images.preparation
     side, kind = preparation.tile_size or 0, "colour" if preparation.colour else "grey"
     tiles = f"{len(images.table)} {kind} tiles of {side}x{side}"
+    specimens = counted(n, "specimen") if (n := _specimens(manifest)) else "unknown specimens"
     lines = [
-        f"Found {len(manifest)} micrographs of {_specimens(manifest) or 'unknown'} specimens, in "
+        f"Found {counted(len(manifest), 'micrograph')} of {specimens}, in "
         f"{manifest['field'].nunique()} separate fields of view: "
         f"{f'{kind}, each with a mask' if task.per_pixel else tiles}."
     ]

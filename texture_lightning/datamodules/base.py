@@ -31,6 +31,7 @@ from texture_lightning.data.tiling import MIN_TILE, WINDOW, Tiling
 from texture_lightning.data.windows import WindowDataset
 from texture_lightning.datamodules.restoring import restore_data
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import core_count
 
 _MAX_WORKERS = 8
 
@@ -262,7 +263,7 @@ class MicrographDataModule(LightningDataModule):
         on_cuda = device.type == "cuda"
         workers = self.num_workers if self._feeds_epochs else 0
         if workers is None and on_cuda:
-            workers = min(_MAX_WORKERS, (os.cpu_count() or 1) // trainer.num_devices - 1)
+            workers = min(_MAX_WORKERS, core_count() // trainer.num_devices - 1)
         # On a CPU, the network has better use for the cores than a loader has.
         workers = max(workers or 0, 0)
         return DataLoader(

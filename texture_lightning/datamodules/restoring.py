@@ -67,8 +67,9 @@ def restore_data(datamodule: Any, card: ModelCard, part: Part) -> LabelledImages
     if len(seen := manifest["path"][resembles_any(manifest["fingerprint"].tolist(), learned)]):
         cause = f"{changed}, such as {missing.iloc[0]}, and it" if len(missing) else "it"
         raise InputError(
-            f"{source} can't be a test set: {cause} holds {len(seen)} that the checkpoint was "
-            f"trained on, such as {seen.iloc[0]}. Give --data.root a folder of new micrographs"
+            f"{source} can't be a test set: {cause} holds {counted(len(seen), 'micrograph')} "
+            f"that the checkpoint was trained on, such as {seen.iloc[0]}. "
+            "Give --data.root a folder of new micrographs"
             f"{', or restore the data' if len(missing) else ''}."
         )
     return new_test_set(read, card, source, seed)

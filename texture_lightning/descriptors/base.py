@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from texture_lightning.data.cache import content_key
-from texture_lightning.descriptors.parallel import parallel_map, spans, thread_count
 from texture_lightning.descriptors.tiles import Tiles, as_bytes, as_stacks
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import parallel_map, spans, thread_count
 
 # Larger tiles go one at a time, so memory doesn't grow with the number of cores.
 _MAX_SIDE_BY_SIDE = 2**22

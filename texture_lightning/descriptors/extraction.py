@@ -13,8 +13,8 @@ from texture_lightning.data.cache import content_key
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.io.reader import to_grey
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import spans
 from texture_lightning.ranks import divide
 
 _BATCH_PIXELS = 2**22

@@ -6,13 +6,14 @@ from functools import lru_cache
 import numpy as np
 import torch
 
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve, is_fast
 from texture_lightning.descriptors.mirrored import mirrored_sums
-from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_number, check_whole
 from texture_lightning.descriptors.tiles import as_bytes
 from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import parallel_sum
 
 _HALF_PEAK = 2 * math.log(2)
 _DEVIATIONS_KEPT = 3

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import kernel, parallel_map, parallel_sum, spans
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.settings import check_choices, check_whole, check_wholes
 from texture_lightning.descriptors.tiles import as_bytes
+from texture_lightning.parallel import parallel_map, parallel_sum, spans
 
 STATISTICS = ("energy", "contrast", "correlation", "homogeneity", "entropy")
 _DIRECTIONS = {0: (0, 1), 45: (-1, 1), 90: (-1, 0), 135: (-1, -1)}

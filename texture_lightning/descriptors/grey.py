@@ -3,8 +3,9 @@
 import numpy as np
 
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import kernel, parallel_sum
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.tiles import strips
+from texture_lightning.parallel import parallel_sum
 
 
 class GreyLevel(Descriptor):

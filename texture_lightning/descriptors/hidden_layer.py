@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.polynomial import Polynomial
 
-from texture_lightning.descriptors.parallel import kernel
+from texture_lightning.descriptors.compiling import kernel
 
 _MAX_RING = 16
 _STEP = 512

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import kernel, parallel_sum
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.settings import check_number, check_whole
 from texture_lightning.descriptors.tiles import strips
+from texture_lightning.parallel import parallel_sum
 
 # Interpolation is in integers, so ties fall the same way on every processor.
 _ONE = 2**22

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from scipy.fft import dctn
 
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.fourier import FilterBank
-from texture_lightning.descriptors.parallel import kernel
 from texture_lightning.descriptors.torch_base import to_tensor
 
 

@@ -17,13 +17,13 @@ from texture_lightning.descriptors.tiles import Tiles, as_bytes
 from texture_lightning.errors import InputError
 from texture_lightning.hardware import Precision, best_precision, choose_device
 from texture_lightning.networks.backbone import Backbone, TileShape, adaptive_average
-from texture_lightning.networks.catalogue import build_backbone, check_backbone
+from texture_lightning.networks.catalogue import build_backbone, check_backbone, same_random_weights
 from texture_lightning.networks.encoder import Encoder
 from texture_lightning.networks.inference import encode, encoder_keys, infer
 from texture_lightning.networks.pooling import POOLINGS, PoolingName
 
 CELLS = 1
-_CELLS_A_SIDE, _CELL_WIDTH = 4, 512
+_CELLS_PER_SIDE, _CELL_WIDTH = 4, 512
 _NATIVE_SHAPE = (224, 224)
 
 
@@ -121,21 +121,19 @@ def encoder_extractor(encoder: Encoder, precision: str, cells: bool = False) -> 
         last_layer = [backbone.run(backbone.cut.tail, state[-1]).float()] if free else []
         return [encoder.suffix(state), grid, *last_layer]
 
-    def compute(tiles: list[np.ndarray]) -> list[np.ndarray]:
-        outputs = infer(encoder, run, tiles, precision)
-        return [torch.cat(parts).cpu().numpy() for parts in zip(*outputs, strict=True)]
-
     grid_key = content_key("cells", last, encoder.depth)
-    return Extractor("Network", [own, grid_key, *[last] * free], compute)
+    keys = [own, grid_key, *[last] * free]
+    return Extractor("Network", keys, lambda tiles: infer(encoder, run, tiles, precision))
 
 
 def sliding_cells(encoder: Encoder, tiles: Sequence[np.ndarray], precision: str) -> np.ndarray:
     """Return a frozen encoder's `CELLS`, with one around every position of its deepest maps."""
 
-    def run(batch: Tensor) -> Tensor:
-        return _cell_grid(encoder.backbone, encoder.prefix(batch)[-1], batch.shape[1:3], True).cpu()
+    def run(batch: Tensor) -> list[Tensor]:
+        activation = encoder.prefix(batch)[-1]
+        return [_cell_grid(encoder.backbone, activation, batch.shape[1:3], sliding=True).cpu()]
 
-    return torch.cat(infer(encoder, run, tiles, precision)).numpy()
+    return infer(encoder, run, tiles, precision)[0]
 
 
 def _cell_grid(
@@ -151,10 +149,10 @@ def _cell_grid(
         maps = maps[..., :rows, :columns]
     maps = maps[:, :: math.ceil(maps.shape[1] / _CELL_WIDTH)].float()
     if sliding:
-        reach = min(maps.shape[2:]) // (2 * _CELLS_A_SIDE)
+        reach = min(maps.shape[2:]) // (2 * _CELLS_PER_SIDE)
         grid = F.avg_pool2d(maps, 2 * reach + 1, 1, reach, count_include_pad=False)
     else:
-        grid = adaptive_average(maps, min(_CELLS_A_SIDE, *maps.shape[2:]))
+        grid = adaptive_average(maps, min(_CELLS_PER_SIDE, *maps.shape[2:]))
     return F.normalize(grid).permute(0, 2, 3, 1).half()
 
 
@@ -166,7 +164,5 @@ def _frozen_encoder(
 
 
 def _new_encoder(name: str, weights: str | None, pooling: str, tile_shape: TileShape) -> Encoder:
-    # Random weights are the same for every tile shape and every call.
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+    with same_random_weights():
         return Encoder(build_backbone(name, weights, tile_shape), pooling)

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.grey import power_sums
-from texture_lightning.descriptors.parallel import kernel
 from texture_lightning.descriptors.tiles import as_bytes
 
 # For each window: the ring's squared distances, and the s of its mask 2^(1 + s i).

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from texture_lightning.descriptors.hidden_layer import double_gram, single_gram
-from texture_lightning.descriptors.parallel import parallel_sum
 from texture_lightning.descriptors.rings import WINDOWS, aligned_rings
 from texture_lightning.descriptors.settings import check_choices, check_wholes
 from texture_lightning.descriptors.tiles import strips
 from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
+from texture_lightning.parallel import parallel_sum
 
 _PENALTY = 0.001
 _MAX_PIXELS_KEPT = 2**24

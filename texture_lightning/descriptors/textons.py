@@ -12,13 +12,14 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_limits
 
 from texture_lightning.data.cache import content_key
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.fourier import FilterBank, blocks, convolve
 from texture_lightning.descriptors.grey import mean_and_deviation
-from texture_lightning.descriptors.parallel import kernel, parallel_sum
 from texture_lightning.descriptors.settings import check_number, check_whole
 from texture_lightning.descriptors.tiles import Tiles, as_bytes
 from texture_lightning.descriptors.torch_base import TorchDescriptor, to_tensor
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import parallel_sum
 
 _SIGMA_TAU = [(2, 1), (4, 1), (4, 2), (6, 1), (6, 2), (6, 3), (8, 1), (8, 2), (8, 3)]
 _SIGMA_TAU += [(10, 1), (10, 2), (10, 3), (10, 4)]

@@ -6,8 +6,8 @@ from itertools import groupby
 import numpy as np
 
 from texture_lightning.data.io.bit_depth import Levels, apply_range, common_range, kind_of, measure
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import spans
 
 Tiles = np.ndarray | Sequence[np.ndarray]
 """An (n, height, width) stack, or a list of 2-D arrays whose sizes may differ."""

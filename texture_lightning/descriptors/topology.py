@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import kernel, parallel_map
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.settings import check_whole, check_wholes
+from texture_lightning.parallel import parallel_map
 
 _MEASURES = ["area", "boundary", "euler"]
 _MEASURES += ["bright_regions", "bright_grains", "dark_regions", "dark_grains"]

@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import kernel, parallel_sum, spans
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.descriptors.settings import check_choices, check_wholes
+from texture_lightning.parallel import parallel_sum, spans
 
 _BINS = 4
 # Clockwise from north, as (row, column).

@@ -4,9 +4,9 @@ import numpy as np
 import pywt
 
 from texture_lightning.descriptors.base import Descriptor
-from texture_lightning.descriptors.parallel import parallel_sum, spans
 from texture_lightning.descriptors.settings import check_whole
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import parallel_sum, spans
 
 _BANDS = ("horizontal", "vertical", "diagonal")
 _STRIP_PIXELS = 2**18

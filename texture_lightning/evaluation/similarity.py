@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from texture_lightning.descriptors.parallel import spans
+from texture_lightning.parallel import spans
 
 NEIGHBOURS = 3
 _COMPONENTS, _ROWS_AT_ONCE = 128, 1024

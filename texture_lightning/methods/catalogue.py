@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import torch
-
 from texture_lightning.components import Component
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.task import Task
@@ -22,7 +20,7 @@ from texture_lightning.methods.pixels.network import (
 from texture_lightning.methods.reference import ReferenceMethod
 from texture_lightning.methods.settings import FILTERS, ModelSettings
 from texture_lightning.networks.backbone import Backbone
-from texture_lightning.networks.catalogue import build_backbone
+from texture_lightning.networks.catalogue import build_backbone, same_random_weights
 from texture_lightning.networks.encoder import Encoder
 
 
@@ -78,8 +76,7 @@ def frozen_baseline(network: Method, preparation: Preparation, trees: int) -> Me
         raise InputError("The model pools no backbone.")
     backbone = network.encoder.backbone
     if network.encoder.n_frozen < network.encoder.depth:
-        with torch.random.fork_rng(devices=[]):  # random weights are the same each time
-            torch.manual_seed(0)
+        with same_random_weights():
             backbone = _backbone(network.settings, preparation, empty=False)
     return DescriptorMethod(Encoder(backbone, "last"), network.task, "forest", trees)
 

@@ -10,8 +10,9 @@ import numpy as np
 import sklearn
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from texture_lightning.descriptors.parallel import kernel, parallel_map, spans
+from texture_lightning.descriptors.compiling import kernel
 from texture_lightning.errors import InputError
+from texture_lightning.parallel import parallel_map, spans
 
 Nodes = dict[str, np.ndarray]
 _DRAWN_SHARE = 0.7

@@ -6,7 +6,7 @@ import numpy as np
 
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.descriptors.extraction import grey_tiles
-from texture_lightning.descriptors.parallel import parallel_map
+from texture_lightning.parallel import parallel_map
 
 _BUDGET_BYTES = 1.5e9
 

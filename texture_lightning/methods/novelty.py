@@ -15,11 +15,11 @@ from scipy.spatial.distance import cdist
 
 from texture_lightning.data.splitting.folds import inner_folds
 from texture_lightning.data.splitting.groups import Level, groups_at, interleave
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.linear_head import feature_scale
 from texture_lightning.evaluation.similarity import unit_vectors
 from texture_lightning.methods.arrays import Arrays
 from texture_lightning.methods.cells import Cells
+from texture_lightning.parallel import spans
 
 FALSE_ALARMS = 0.05
 # These bound a checkpoint's growth, and the time and memory of fitting and of each micrograph.

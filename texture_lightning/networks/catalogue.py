@@ -1,6 +1,7 @@
 """Backbones by name."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,14 @@ def build_backbone(
             "Change --data.tile_size, or choose another backbone."
         ) from error
     return backbone.to(memory_format=torch.channels_last)
+
+
+@contextmanager
+def same_random_weights() -> Iterator[None]:
+    """Draw the same numbers every time, and leave the caller's sequence where it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 class _SkipRandomInit(TorchFunctionMode):

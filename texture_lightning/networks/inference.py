@@ -23,28 +23,32 @@ def encode(
 ) -> list[np.ndarray]:
     """Return the features of same-sized tiles and, on request, the backbone's last layer too."""
     run = encoder.with_last_layer if last_layer else lambda batch: (encoder(batch),)
-    outputs = infer(encoder, run, tiles, precision)
-    return [torch.cat(parts).cpu().numpy() for parts in zip(*outputs, strict=True)]
+    return infer(encoder, run, tiles, precision)
 
 
 def infer(
-    encoder: Encoder, run: Callable[[Tensor], T], tiles: Sequence[np.ndarray], precision: str
-) -> list[T]:
-    """Return `run(batch)` for each batch of tiles, with the encoder accelerated and evaluating."""
+    encoder: Encoder,
+    run: Callable[[Tensor], Sequence[Tensor]],
+    tiles: Sequence[np.ndarray],
+    precision: str,
+) -> list[np.ndarray]:
+    """Return each output of `run` for all tiles, with the encoder accelerated and evaluating."""
     device, was_training = encoder.backbone.mean.device, encoder.training
     accelerate(encoder.eval(), precision)
 
-    def step(batch: Tensor) -> T:
+    def step(batch: Tensor) -> Sequence[Tensor]:
         with torch.no_grad(), autocast(device, precision):
             return run(batch)
 
     try:
         if int8_blocks(encoder.backbone, precision):
             # Alone, a tile stays in its core's cache, and is rounded the same way in any company.
-            return on_each_core(step, (torch.from_numpy(tile[None].copy()) for tile in tiles))
-        return [step(batch) for batch in batches(tiles, device)]
+            outputs = on_each_core(step, (torch.from_numpy(tile[None].copy()) for tile in tiles))
+        else:
+            outputs = [step(batch) for batch in batches(tiles, device)]
     finally:
         encoder.train(was_training)
+    return [torch.cat(parts).cpu().numpy() for parts in zip(*outputs, strict=True)]
 
 
 def batches(tiles: Sequence[np.ndarray], device: torch.device) -> Iterator[Tensor]:

@@ -111,8 +111,12 @@ def imaging_changes(comparison: Comparison) -> list[list[str]]:
     if comparison.robustness is None:
         return []
     metric = headline_metric(comparison.task)
+
+    def drop(value: float) -> str:
+        return number(value, metric).replace("%", " points")
+
     rows = [
-        [row["change"], number(row["value"], metric), number(row["drop"], metric) if place else ""]
+        [row["change"], number(row["value"], metric), drop(row["drop"]) if place else ""]
         for place, row in comparison.robustness.iterrows()
     ]
     return [["Change of imaging", metric_name(metric, comparison.task), "Falls by"], *rows]

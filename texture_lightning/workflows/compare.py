@@ -49,7 +49,7 @@ from texture_lightning.workflows.tuning import Tuned
 _FINAL = "final.ckpt"
 _FILES = (*TABLES, "report.html", CONTACT_SHEET, "config.yaml", _FINAL)
 _MAPS_SHOWN = 4
-_TILES_A_MAP = 12  # mapping a micrograph costs as much as so many tiles
+_TILES_PER_MAP = 12  # mapping a micrograph costs as much as so many tiles
 _ONE_QUIET_PROCESS: Options = {
     **dict.fromkeys(("plugins", "callbacks")),
     **{"devices": 1, "num_nodes": 1, "strategy": "auto"},
@@ -218,7 +218,7 @@ def _robustness(
     level = run.predictions["held_out"].iloc[0]
     # A network that trains is trained once more, and not for every fold.
     folds = plan.folds_at([level]) if method.closed_form else [plan.half(level)]
-    max_tiles = -(-max_tiles // _TILES_A_MAP) if whole.task.per_pixel else max_tiles
+    max_tiles = -(-max_tiles // _TILES_PER_MAP) if whole.task.per_pixel else max_tiles
     return score_changes(method, whole, [fold for fold in folds if not fold.repeat], max_tiles)
 
 

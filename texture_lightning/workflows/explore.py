@@ -15,9 +15,8 @@ from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.sources import (
     Images,
     as_sources,
-    check_table_options,
-    is_table,
     list_images,
+    tables_among,
 )
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
@@ -99,11 +98,10 @@ def explore(
             raise InputError(f"--{name} is {value}. {remedy}.")
     sources, settings = as_sources(images), ModelSettings(backbone, weights)
     device = choose_device(accelerator)
-    tables = [source for source in sources if is_table(source)]
     table = TableOptions(**table_options)
-    check_table_options(table, tables)
+    tables = tables_among(sources, table)
     contents = Contents(sources, root, exclude, layout, vars(table))
-    output = Output(out, _FILES, inputs=tables)  # type: ignore[arg-type]
+    output = Output(out, _FILES, inputs=tables)
     asked = None if like is None else list_images(like, as_given=True)
     wanted = Preparation(ReadOptions(data_bar), colour=True, marks=marks)
 

@@ -23,7 +23,7 @@ _TOLERANCE = 1e-3
 
 
 class _Deployed(nn.Module):
-    """Gives each tile's verdict, and the verdict of all the tiles as one micrograph."""
+    """Gives each tile's prediction, and the prediction of all the tiles as one micrograph."""
 
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
@@ -31,9 +31,9 @@ class _Deployed(nn.Module):
 
     def forward(self, tiles: Tensor, pixel_size: Tensor) -> tuple[Tensor, Tensor]:
         values = self.network(tiles, pixel_size.expand(tiles.shape[0]))
-        return self._verdict(values), self._verdict(values.mean(dim=0))
+        return self._prediction(values), self._prediction(values.mean(dim=0))
 
-    def _verdict(self, values: Tensor) -> Tensor:
+    def _prediction(self, values: Tensor) -> Tensor:
         if not self.task.numeric:
             return values.softmax(dim=-1)
         if self.task.log_target:

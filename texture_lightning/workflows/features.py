@@ -13,9 +13,8 @@ from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.sources import (
     Images,
     as_sources,
-    check_table_options,
-    is_table,
     list_images,
+    tables_among,
 )
 from texture_lightning.data.tables.options import TableOptions
 from texture_lightning.data.tables.write import write_csv
@@ -70,9 +69,8 @@ def features(
     sources, path = as_sources(images), Path(out or "features.csv")
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}. Name a .csv file.")
-    tables = [source for source in sources if is_table(source)]
-    check_table_options(TableOptions(**table_options), tables)
-    output = out and Output(path.parent, [path.name], inputs=tables)  # type: ignore[arg-type]
+    tables = tables_among(sources, TableOptions(**table_options))
+    output = out and Output(path.parent, [path.name], inputs=tables)
     wanted = Preparation(
         ReadOptions(data_bar, channel), resample_to, False, None, "grid", equalize, marks
     )

@@ -20,6 +20,7 @@ from texture_lightning.checkpoint.settings import (
     Settings,
     as_trusted,
     refuse_changes,
+    require_callbacks,
     stored_settings,
 )
 from texture_lightning.console import log
@@ -163,6 +164,8 @@ def _stored(
     trusted = [plain(given), as_trusted(trust)]
     stored = stored_settings(checkpoint.settings, checkpoint.path, trusted, command)
     refuse_changes(stored, given, command == "fit")
+    if command == "fit":
+        require_callbacks(checkpoint.settings, given, checkpoint.path)
     return stored
 
 

@@ -7,7 +7,6 @@ from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.tiling import place_tiles
 from texture_lightning.descriptors.network import sliding_cells
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.hardware import autocast
 from texture_lightning.methods.mixtures import class_map
@@ -15,6 +14,7 @@ from texture_lightning.methods.network import NetworkMethod
 from texture_lightning.methods.novelty import Finding
 from texture_lightning.networks.evidence import evidence
 from texture_lightning.networks.inference import batches
+from texture_lightning.parallel import spans
 from texture_lightning.predictor import Predictor
 from texture_lightning.report.figures import png
 from texture_lightning.report.maps import evidence_map, share_map, value_map

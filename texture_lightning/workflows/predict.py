@@ -15,9 +15,8 @@ from texture_lightning.data.names import counted
 from texture_lightning.data.sources import (
     Images,
     as_sources,
-    check_table_options,
-    is_table,
     list_images,
+    tables_among,
 )
 from texture_lightning.data.specimens import without_conditions
 from texture_lightning.data.tables.options import TableOptions
@@ -96,9 +95,8 @@ def predict(
         **table_options: Those of a table in `fit`, such as specimen_column and where.
     """
     sources = as_sources(images)
-    tables = [source for source in sources if is_table(source)]
-    check_table_options(TableOptions(**table_options), tables)
-    output = Output(out, _FILES, ["pictures", "maps", "overlays"], inputs=tables)  # type: ignore[arg-type]
+    tables = tables_among(sources, TableOptions(**table_options))
+    output = Output(out, _FILES, ["pictures", "maps", "overlays"], inputs=tables)
     device = _join_ranks(accelerator, devices, num_nodes)
     predictor = Predictor(ckpt_path, device, precision, data_bar, trust, channel)
     criterion = Criterion.parse(predictor.card.task, accept, limits)

@@ -199,10 +199,10 @@ def test_nd2_positions_are_separate_fields(folder, monkeypatch):
     assert images.manifest["pixel_size"].isna().all()
 
 
-def test_a_missing_library_names_the_extra(folder, monkeypatch):
+def test_a_missing_library_names_what_to_install(folder, monkeypatch):
     write_czi(folder / "a.czi", [({}, PLANES[0])], 0)
     monkeypatch.setitem(sys.modules, "czifile", None)
-    with pytest.raises(InputError, match=r"texture-lightning\[native\]"):
+    with pytest.raises(InputError, match=r"pip install .*czifile"):
         read_micrograph(folder / "a.czi")
 
 

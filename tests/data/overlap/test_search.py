@@ -1,4 +1,3 @@
-import os
 import sqlite3
 from contextlib import closing
 
@@ -127,7 +126,9 @@ def test_labels_depend_on_neither_order_nor_threads(tmp_path, monkeypatch):
     assert together(labels).sum() == 4
     for threads in (1, 5):
         monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / str(threads)))
-        monkeypatch.setattr(os, "cpu_count", lambda threads=threads: threads)
+        monkeypatch.setattr(
+            "texture_lightning.data.overlap.search.core_count", lambda threads=threads: threads
+        )
         order = np.random.default_rng(threads).permutation(len(images))
         np.testing.assert_array_equal(group([images[i] for i in order]), labels[order])
 

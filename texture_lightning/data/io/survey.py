@@ -1,12 +1,10 @@
 """Decode each micrograph once, keep its pixels in the cache, and note what it holds."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from os import cpu_count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +36,8 @@ from texture_lightning.data.io.regions import Masking
 from texture_lightning.data.io.stacks import page_paths
 from texture_lightning.data.overlap.fingerprint import FINGERPRINT_LENGTH, fingerprint
 from texture_lightning.errors import InputError
+from texture_lightning.files import file_digest
+from texture_lightning.parallel import core_count
 
 Row = Mapping[Any, Any]
 T = TypeVar("T")
@@ -60,7 +60,7 @@ _FACTS = np.dtype(
 )
 _LEVELS = np.dtype([("kind", "U8"), ("levels", "f8", len(Levels._fields))])
 SURVEYED_COLUMNS = (*(_FACTS.names or ()), "listed", "error", "array", "exclude")
-READER_THREADS = min(16, cpu_count() or 1)
+READER_THREADS = min(16, core_count())
 
 
 def survey(
@@ -231,7 +231,6 @@ def _content(row: Row) -> tuple[object, ...]:
 
 def _file_digest(file: Path) -> str:
     try:
-        with file.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return file_digest(file)
     except OSError as error:
         raise InputError(f"Can't open {file}: {error.strerror}. Restore or remove it.") from error

@@ -1,6 +1,5 @@
 """Grouping images that are copies of each other or views of one field."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import compress
@@ -21,6 +20,7 @@ from texture_lightning.data.overlap.keypoints import (
     describe_matches,
 )
 from texture_lightning.data.overlap.neighbours import nearest_in_other_groups
+from texture_lightning.parallel import core_count
 
 _ROUNDS = 4
 _CANDIDATES_PER_ROUND = 2
@@ -72,7 +72,7 @@ def find_overlaps(
         return Sketch.unpack(np.array(packed))  # a copy, since each memory map holds a file open
 
     def group() -> np.ndarray:
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(core_count()) as pool:
             return _group(len(distinct), sketch, pool)
 
     return cache.fetch(content_key("overlaps", distinct), group)[position]

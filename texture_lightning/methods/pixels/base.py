@@ -13,11 +13,11 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled_views import UNLABELLED
 from texture_lightning.data.pixel_labels import class_mask, has_labels
 from texture_lightning.data.task import Task
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.evaluation.fractions import fraction_errors, micrograph_margins
 from texture_lightning.evaluation.predictions import Outputs
 from texture_lightning.methods.arrays import Arrays
 from texture_lightning.methods.base import Method
+from texture_lightning.parallel import spans
 from texture_lightning.ranks import divide
 
 _ROWS_AT_ONCE = 512

@@ -12,10 +12,10 @@ from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.labelled import LabelledImages
 from texture_lightning.data.pixel_labels import LABELS, class_mask
 from texture_lightning.data.task import Task
-from texture_lightning.descriptors.parallel import parallel_map, spans
 from texture_lightning.methods.arrays import Arrays
 from texture_lightning.methods.classifiers import Classifier, apply_classifier, fit_classifier
 from texture_lightning.methods.pixels.base import PixelMethod
+from texture_lightning.parallel import parallel_map, spans
 
 # Every tree is walked for every pixel, and more of them hardly change a map.
 MAX_TREES = 50

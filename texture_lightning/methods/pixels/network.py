@@ -14,7 +14,7 @@ from texture_lightning.data.splitting.folds import ALWAYS_TRAINING, assign_folds
 from texture_lightning.data.splitting.groups import Level, can_hold_out_specimens, groups_at
 from texture_lightning.data.task import Task
 from texture_lightning.evaluation.map_scores import is_whole
-from texture_lightning.hardware import best_precision, inference_precision
+from texture_lightning.hardware import inference_precision
 from texture_lightning.methods.pixels.base import PixelMethod
 from texture_lightning.methods.settings import ModelSettings
 from texture_lightning.networks.catalogue import build_backbone
@@ -57,8 +57,7 @@ class FrozenPixelNetwork(PixelMethod):
 
     def run_in(self, precision: str | None, device: torch.device) -> None:
         in_integers = self.settings.quantize and self.closed_form
-        fastest = inference_precision if in_integers else best_precision
-        self.to(device).precision = precision or fastest(device)
+        self.to(device).precision = precision or inference_precision(device, in_integers)
         self._key = ""
 
     def forward(self, windows: Tensor, pixel_sizes: Tensor | None = None) -> Tensor:

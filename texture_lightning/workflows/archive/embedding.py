@@ -10,10 +10,11 @@ from texture_lightning.data.averaging import average_tiles
 from texture_lightning.data.image_set import ImageSet
 from texture_lightning.data.preparation import Preparation
 from texture_lightning.data.task import Task
-from texture_lightning.descriptors.parallel import spans
 from texture_lightning.methods.base import Method
 from texture_lightning.methods.catalogue import build_method
 from texture_lightning.methods.settings import ModelSettings
+from texture_lightning.networks.catalogue import same_random_weights
+from texture_lightning.parallel import spans
 from texture_lightning.workflows.archive.listing import stamp
 
 _MICROGRAPHS_AT_ONCE = 128
@@ -33,8 +34,7 @@ def mean_features(images: ImageSet, settings: ModelSettings, device: torch.devic
 def _network(
     settings: ModelSettings, tile_size: int | None, weights_stamp: str, device: torch.device
 ) -> Method:
-    with torch.random.fork_rng(devices=[]):  # random weights are the same for every query
-        torch.manual_seed(0)
+    with same_random_weights():
         method = build_method(settings, Task(), Preparation(tile_size=tile_size))
     method.eval().run_in(None, device)
     return method

@@ -34,13 +34,13 @@ class Contents:
 
     def listing(self) -> tuple[pd.DataFrame, list[str]]:
         """Return a manifest of every image, labelled or not, and a note if labels were unclear."""
-        options, said = self.table_options, set[str]()
-        with _new_messages_only(said):
+        options, seen = self.table_options, set[str]()
+        with _new_messages_only(seen):
             listing = list_images(self.sources, exclude=self.exclude, root=self.root, **options)
         if self.exclude:
             listing = listing[~listing["file"].str.startswith(f"{absolute(self.exclude)}{os.sep}")]
         try:
-            with _new_messages_only(said):
+            with _new_messages_only(seen):
                 labelled = self._labelled()
         except MissingFiles as error:  # they are reported with the others that can't be read
             labelled = error.present
@@ -83,12 +83,12 @@ class Contents:
 
 
 @contextmanager
-def _new_messages_only(said: set[str]) -> Iterator[None]:
+def _new_messages_only(seen: set[str]) -> Iterator[None]:
     """Both listings read the same folders or table, and would say the same of them."""
 
     def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
+        new = record.getMessage() not in seen
+        seen.add(record.getMessage())
         return new
 
     log.addFilter(is_new)

@@ -85,7 +85,7 @@ def _library(name: str, path: Path) -> Any:
         return import_module(name)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"Can't read {path} without {name}. Run: pip install 'texture-lightning[native]'"
+            f"Can't read {path} without {name}. Run: pip install 'czifile<2020' liffile nd2"
         ) from error
 
 

@@ -1,8 +1,4 @@
-"""Compiled kernels and the threads that run them.
-
-Kernels release the interpreter lock and run on short-lived threads. Unlike numba's parallel
-layers, that is safe beside torch's OpenMP and in a process that forks.
-"""
+"""Running jobs on threads, and cutting work into jobs."""
 
 import os
 import threading
@@ -13,33 +9,19 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import joblib
-import numba
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_core_count = cache(joblib.cpu_count)
+# Unlike `os.cpu_count`, this respects the limits of a container or a cluster's job.
+core_count = cache(joblib.cpu_count)
 _this_thread = threading.local()
-
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function` on first use, and keep the code on disk if any folder is writable."""
-    # Reordered sums are what lets the compiler vectorise a reduction.
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract", "nsz"},
-    }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:
-        return numba.njit(**options)(function)
 
 
 def thread_count() -> int:
     """Return `OMP_NUM_THREADS` if it is set, and otherwise the cores this process may use."""
     setting = os.environ.get("OMP_NUM_THREADS", "")
-    return int(setting) if setting.isdecimal() and int(setting) > 0 else _core_count()
+    return int(setting) if setting.isdecimal() and int(setting) > 0 else core_count()
 
 
 def parallel_map(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
