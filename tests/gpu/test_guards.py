@@ -153,6 +153,7 @@ def test_a_missing_gpu_is_refused_before_any_work(trained, folder, capsys, monke
 def test_cuda_runs_are_repeatable_and_exact_unless_told_otherwise(monkeypatch):
     monkeypatch.setattr(launching, "_launcher", lambda _, options: options["deterministic"])
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    monkeypatch.setattr(torch.utils.deterministic, "fill_uninitialized_memory", True)
     given = {}, {"benchmark": True}, {"deterministic": True}, {"accelerator": "cpu"}
     options = (checked_options(Trainer, own | {"precision": 32})[1] for own in given)
     assert [launching.make_trainer(own, []) for own in options] == ["warn", None, True, None]

@@ -14,7 +14,7 @@ from PIL import Image
 import texture_lightning as tl
 from tests.commands import fit, refusal, run, score, table
 from tests.generated import write_folder
-from texture_lightning import Predictor, read_micrograph
+from texture_lightning import InputError, Predictor, read_micrograph
 
 CLASSES = ["p_class0", "p_class1"]
 
@@ -122,6 +122,11 @@ def test_a_column_without_a_table_is_refused(trained, folder, tmp_path, capsys):
     options = "--images", folder, "--out", tmp_path, "--specimen_column", "bar"
     message = refusal(capsys, "predict", "--ckpt_path", trained / "best.ckpt", *options)
     assert "--specimen_column is about a table" in message
+
+
+def test_an_image_that_is_neither_path_nor_array_is_refused(trained):
+    with pytest.raises(InputError, match="path or a NumPy array"):
+        Predictor(trained / "best.ckpt").predict(Image.new("L", (64, 64)))
 
 
 def test_embed_gives_what_the_head_reads(exact, folder):

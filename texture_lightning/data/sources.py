@@ -24,7 +24,10 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 def as_sources(images: Images) -> list[Path | np.ndarray]:
     """Return one or several images as a list of paths and arrays."""
     listed = [images] if isinstance(images, str | PathLike | np.ndarray) else images
-    return [image if isinstance(image, np.ndarray) else Path(image) for image in listed]
+    try:
+        return [image if isinstance(image, np.ndarray) else Path(image) for image in listed]
+    except TypeError:
+        raise InputError("Give each image as a path or a NumPy array of its pixels.") from None
 
 
 def is_table(source: object) -> bool:

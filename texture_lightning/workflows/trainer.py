@@ -46,6 +46,7 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback], **overrides
     }
     if device.type == "cuda" and options["deterministic"] is None and not options["benchmark"]:
         own["deterministic"] = "warn"  # or a resumed run would drift from an uninterrupted one
+        torch.utils.deterministic.fill_uninitialized_memory = False  # a kernel for every tensor
     return _launcher(Trainer, options | own | overrides)
 
 
