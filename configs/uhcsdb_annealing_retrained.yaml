@@ -1,4 +1,4 @@
-# The first paper's fully retrained MobileNetV2, as in paper/case3, for fit and test.
+# The first paper's fully retrained MobileNetV2, for fit and test: one setting, without a search.
 data:
   class_path: texture_lightning.datamodules.UHCSDB
   init_args:
@@ -23,3 +23,5 @@ model:
   learning_rate: 3.0e-4
   optimizer: {class_path: torch.optim.Adam, init_args: {weight_decay: 1.0e-7, fused: true}}
   scheduler: {class_path: torch.optim.lr_scheduler.CosineAnnealingLR, init_args: {T_max: 20}}
+early_stopping:
+  patience: 20  # the last, slow epochs of the schedule are often the best
