@@ -46,7 +46,8 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback], **overrides
     }
     if device.type == "cuda" and options["deterministic"] is None and not options["benchmark"]:
         own["deterministic"] = "warn"  # or a resumed run would drift from an uninterrupted one
-        torch.utils.deterministic.fill_uninitialized_memory = False  # a kernel for every tensor
+        # That mode would also launch a kernel to fill every new tensor.
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     return _launcher(Trainer, options | own | overrides)
 
 
