@@ -31,7 +31,7 @@ NAMES = [name for name in SHORT_NAMES if name != "network"]
 # Height, width and the number of tiles that are described in one call.
 SIZES = {"80x80": (80, 80, 256), "224x224": (224, 224, 32), "2048x1536": (1536, 2048, 1)}
 SECONDS_A_TIMING = 0.25
-SLOW_SECONDS = 1.5
+SLOW_SECONDS = 5
 DISAGREES = "DISAGREES"
 HEADERS = {
     "One thread, ms a tile": "Size | Peer | Product | Peer's time | Ratio | Target | Difference",
