@@ -379,3 +379,22 @@ def test_help_and_the_package_import_nothing_heavy():
     out, _ = finish(start(program=("-c", script)))
     assert "compare" in out
     assert {"torch", "numpy"}.isdisjoint(out.split())
+
+
+def test_a_callback_object_may_hold_an_open_file(folder, tmp_path):
+    class Write(Callback):
+        def __init__(self, file):
+            self.file = file
+
+        def on_train_end(self, trainer, module):
+            self.file.write(" ".join(type(own).__name__ for own in trainer.callbacks[:3]))
+
+    with (tmp_path / "order.txt").open("w") as file:
+        callbacks = [{"class_path": "Timer"}, Write(file), {"class_path": "LearningRateMonitor"}]
+        tl.fit(
+            {"root": folder, "tile_size": 64, "find_overlaps": False},
+            model=SMALL,
+            trainer={"callbacks": callbacks, "default_root_dir": tmp_path},
+            baselines={"methods": []},
+        )
+    assert (tmp_path / "order.txt").read_text() == "Timer Write LearningRateMonitor"

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from jsonargparse import Namespace
+from lightning.pytorch import Callback
+from lightning.pytorch.loggers import Logger
 
 from texture_lightning.data.sources import is_table
 from texture_lightning.data.tables.options import TableOptions
@@ -22,8 +24,18 @@ def checked_options(cls: type, options: Options | None) -> tuple[Options, Option
     """Return all of a class's arguments twice: in plain values, and ready to pass to it."""
     parser = Parser()
     parser.add_class_arguments(cls, fail_untyped=False)
-    parsed = parser.parse_object(_without_paths(options or {}))
-    return plain(parsed), parser.instantiate(parsed).as_dict()
+    given = _without_paths(options or {})
+    # The parser deep-copies a list, which fails on an object that holds a lock or an open file.
+    lists = {key: own for key, own in given.items() if isinstance(own, list)}
+    specs = {key: [item for item in own if not _is_made(item)] for key, own in lists.items()}
+    parsed = parser.parse_object(given | specs)
+    both = plain(parsed), parser.instantiate(parsed).as_dict()
+    for key, items in lists.items():
+        for place, item in enumerate(items):
+            if _is_made(item):
+                both[0][key].insert(place, plain(item))
+                both[1][key].insert(place, item)
+    return both
 
 
 def data_component(data: Data | None, stored: Options | None = None) -> Options:
@@ -85,6 +97,10 @@ def _on_top(stored: Options, given: Options) -> Options:
             if key in stored and options[key] == stored[key]:
                 del options[key]
     return options
+
+
+def _is_made(item: object) -> bool:
+    return isinstance(item, Callback | Logger)
 
 
 def _without_paths(options: Options) -> Options:
