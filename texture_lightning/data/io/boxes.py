@@ -15,10 +15,11 @@ def component_boxes(mask: np.ndarray) -> np.ndarray:
     outlines, links = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return NO_BOXES
-    outer = np.flatnonzero(links[0, :, 3] < 0)
-    boxes = np.array([cv2.boundingRect(outlines[number]) for number in outer.tolist()])
-    boxes[:, 2:] += boxes[:, :2]
-    return boxes
+    # Thousands of calls to `boundingRect` would each hand the interpreter to another reader.
+    points = np.concatenate(outlines)[:, 0].astype(int)
+    starts = np.cumsum([0, *map(len, outlines[:-1])])
+    corners = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts) + 1
+    return np.hstack(corners)[links[0, :, 3] < 0]
 
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, slice]:
