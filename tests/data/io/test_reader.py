@@ -271,6 +271,13 @@ def test_a_tiff_that_overstates_its_size_is_refused(tmp_path, options, compressi
         read_micrograph(tmp_path / "a.tif")
 
 
+def test_a_whole_tiff_may_end_its_rows_in_any_level(tmp_path):
+    pixels = GREY.copy()
+    pixels[:, -1] = np.arange(len(pixels))
+    tifffile.imwrite(tmp_path / "a.tif", pixels, compression="lzw", rowsperstrip=2)
+    assert_reads_as(tmp_path / "a.tif", pixels)
+
+
 def test_webp_is_read(tmp_path):
     Image.fromarray(COLOUR).save(tmp_path / "a.webp", lossless=True)
     assert_reads_as(tmp_path / "a.webp", COLOUR)

@@ -1,7 +1,7 @@
 """TIFF files, with the stacks of ImageJ, OME and the other kinds that tifffile knows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -40,7 +40,7 @@ class _Tags(dict[int, Any]):
         return super().__getitem__(code).value
 
     def get(self, code: int, default: Any = None) -> Any:
-        return self[code] if code in self else default  # noqa: SIM401
+        return self[code] if code in self else default
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def _ome_pixels(tiff: TiffFile) -> dict[int, dict[str, str]]:
     return {}
 
 
-def _without_previews(series: list[TiffPageSeries]) -> list[tuple[int, TiffPageSeries]]:
+def _without_previews(series: Sequence[TiffPageSeries]) -> list[tuple[int, TiffPageSeries]]:
     sides = [max(one.keyframe.imagewidth, one.keyframe.imagelength) for one in series]
 
     def is_preview(one: TiffPageSeries, side: int) -> bool:
@@ -161,10 +161,19 @@ def _stored(page: TiffPage) -> np.ndarray:
     # tifffile would fill the rest with black, or with whatever follows in the file.
     is_raw = page.compression == 1 and all(page.databytecounts) and not page.is_subsampled
     lacks_bytes = is_raw and 8 * sum(page.databytecounts) < page.size * np.min(page.bitspersample)
+    size = f"{page.imagewidth}x{page.imagelength}"
+    too_few = ValueError(f"it holds fewer pixels than the {size} that its header states")
     if lacks_bytes or len(page.dataoffsets) < math.prod(page.chunked):
-        size = f"{page.imagewidth}x{page.imagelength}"
-        raise ValueError(f"it holds fewer pixels than the {size} that its header states")
-    return page.asarray(squeeze=False)
+        raise too_few
+    if is_raw or not all(page.databytecounts):  # a sparse file leaves its blank parts out
+        return page.asarray(squeeze=False)
+    # A strip or tile that unpacks to too little ends in the fill, and changes along with it.
+    stored, step = page.asarray(squeeze=False, fillvalue=1), page.tilewidth or page.imagewidth
+    if (stored[..., np.r_[step - 1 : page.imagewidth : step, -1], :] == 1).any():
+        again = page.asarray(squeeze=False, fillvalue=0)
+        if not np.array_equal(stored, again, equal_nan=True):
+            raise too_few
+    return stored
 
 
 def _shown(page: TiffPage, stored: np.ndarray, format_1: bool = False) -> np.ndarray:
