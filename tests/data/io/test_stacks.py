@@ -156,8 +156,8 @@ def write_czi(path, tiles, compression):
     entries = b""
     for place, plane in tiles:
         sizes = {"X": plane.shape[1], "Y": plane.shape[0]}
-        entry = struct.pack("<2siqii6xi", b"DV", 1, 112 + len(body), 0, compression, 5)
-        for axis in "XYCSM":
+        entry = struct.pack("<2siqii6xi", b"DV", 1, 112 + len(body), 0, compression, 6)
+        for axis in "XYCZSM":
             size = sizes.get(axis, 1)
             entry += struct.pack("<4siifi", axis.encode(), place.get(axis, 0), size, 0, size)
         data = (plane.astype("<u2") * 16).tobytes()
@@ -180,6 +180,13 @@ def test_czi_scenes_mosaics_and_channels(folder, compression):
     assert_array_equal(images.original(1), np.dstack(PLANES[:3]))
     assert fields_of(images) == [0, 1]
     assert images.manifest["pixel_size"].tolist() == pytest.approx([0.25, 0.25])
+
+
+def test_a_czi_stack_may_start_at_any_index(folder):
+    write_czi(folder / "a.czi", [({"Z": 4 + z, "C": 2}, PLANES[z] // 5) for z in range(3)], 0)
+    images = training_set(listing(folder))
+    assert_array_equal(pixels_of(images), PLANES[:3] // 5)
+    assert fields_of(images) == [0, 0, 0]
 
 
 def test_nd2_positions_are_separate_fields(folder, monkeypatch):
