@@ -68,6 +68,9 @@ def test_contract(name, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", pytest.fail)
     side = 63 if name == "alexnet" else 33
     backbone, tiles = filled(build(name, side=side)), TILES[:, :side, :side]
+    if name == "efficientnet_b0":  # otherwise a tile's effect fades to the size of rounding
+        torch.manual_seed(0)
+        with_live_statistics(backbone.model)
     assert len(backbone.blocks) == BLOCKS[name]
     assert backbone.last_width == WIDTHS.get(name, backbone.last_width)
     assert not any("forward" in vars(layer) for layer in backbone.modules())
