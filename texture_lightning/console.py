@@ -4,13 +4,10 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich import get_console
 from rich.markup import escape
 from rich.progress import track
-
-T = TypeVar("T")
 
 
 def is_first_process() -> bool:
@@ -36,7 +33,7 @@ def print_messages(level: int) -> None:
     log.setLevel(level)
 
 
-def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def progress[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Iterate behind a progress bar that leaves no trace once it is done."""
     # Lightning's bars use the global console too, and only bars on one console can nest.
     console = get_console()

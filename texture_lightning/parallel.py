@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # Unlike `os.cpu_count`, this respects the limits of a container or a cluster's job.
 core_count = cache(joblib.cpu_count)
@@ -24,7 +21,9 @@ def thread_count() -> int:
     return int(setting) if setting.isdecimal() and int(setting) > 0 else core_count()
 
 
-def parallel_map(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def parallel_map[Job, Result](
+    function: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Iterator[Result]:
     """Yield `function(job)` in order. A call from within a job stays on that job's thread."""
     threads = min(thread_count(), len(jobs))
     if threads < 2 or getattr(_this_thread, "is_worker", False):
@@ -34,12 +33,14 @@ def parallel_map(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iter
         yield from pool.map(function, jobs)
 
 
-def parallel_sum(function: Callable[[Job], Any], jobs: Sequence[Job]) -> Any:
+def parallel_sum[Job](function: Callable[[Job], Any], jobs: Sequence[Job]) -> Any:
     """Add up `function(job)` in the jobs' order, so the thread count can't change the rounding."""
     return sum(parallel_map(function, jobs))
 
 
-def one_ahead(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+def one_ahead[Job, Result](
+    function: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Iterator[Result]:
     """Yield `function(job)` in order. Another thread computes the next while the caller has one."""
     with ThreadPoolExecutor(1) as pool:
         result = function(jobs[0])

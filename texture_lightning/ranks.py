@@ -3,10 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any
 
 _inside_a_share = ContextVar("inside_a_share", default=False)
 
@@ -24,7 +21,7 @@ def is_first() -> bool:
     return group is None or group.get_rank() == 0
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Return every rank's value, on every rank. All ranks must call it."""
     group = _group()
     if group is None:
@@ -34,7 +31,7 @@ def gather(value: T) -> list[T]:
     return values
 
 
-def divide(items: Sequence[T], work: Callable[[Sequence[T]], list[R]]) -> list[R]:
+def divide[T, R](items: Sequence[T], work: Callable[[Sequence[T]], list[R]]) -> list[R]:
     """Run `work` on this rank's share of `items`, and return all ranks' results in item order.
 
     Inside `work` a rank is on its own, so it may call code that would otherwise divide again.

@@ -22,7 +22,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
           cache: pip
       # PyPI's build for Linux brings several GB of CUDA, which the runner has no room or use for.
       - if: runner.os == 'Linux'

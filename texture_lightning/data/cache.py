@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,8 +22,6 @@ DEFAULT_LIMIT_GB = 20.0
 # Raise this when code changes what an existing key's value would be.
 _REVISION = 3
 _CHECKSUM_BYTES = 4
-# NumPy reads a header with `ast`, which some releases of Python 3.11 can't run on two threads.
-_HEADER_LOCK = threading.Lock()
 
 
 def content_key(*parts: object) -> str:
@@ -135,8 +132,7 @@ def _verified_layout(path: Path) -> dict[str, Any]:
         raise ValueError("damaged")
     with suppress(OSError):  # a cache may be readable only
         os.utime(path)
-    with _HEADER_LOCK:
-        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
     layout = {name: getattr(array, name) for name in ("dtype", "shape", "offset")}
     return layout | {"filename": str(path), "order": "F" if np.isfortran(array) else "C"}
 

@@ -62,7 +62,7 @@ def _labelled_pixel(
     mask: np.ndarray, row_counts: np.ndarray, rng: np.random.Generator
 ) -> tuple[int, int]:
     row = rng.choice(len(mask), p=row_counts / row_counts.sum())
-    return row, rng.choice(np.flatnonzero(mask[row] >= 0))
+    return row, int(rng.choice(np.flatnonzero(mask[row] >= 0)))
 
 
 def _degraded(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

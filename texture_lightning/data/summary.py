@@ -52,7 +52,7 @@ def describe_tiles(images: ImageSet, task: Task) -> list[str]:
     lines.append(_left_out(images))
     lines += _clashes(manifest, "digest", "target", "are one image with different targets")
     lines += _clashes(manifest, "field", "specimen", "overlap, so their specimens count as one")
-    if small := (images.shapes.min(axis=1) < side).sum():
+    if small := int((images.shapes.min(axis=1) < side).sum()):
         lines.append(
             f"Smaller than a tile, and mirrored to fill one: {counted(small, 'micrograph')}."
         )

@@ -33,7 +33,7 @@ def compressed(vectors: np.ndarray) -> np.ndarray:
 
 def isolation(points: np.ndarray, fields: np.ndarray) -> np.ndarray:
     """Return each row's mean distance to its nearest few of other `fields`; NaN without any."""
-    count = min(NEIGHBOURS, len(fields) - np.bincount(fields).max())
+    count = min(NEIGHBOURS, len(fields) - int(np.bincount(fields).max()))
     found = np.full(len(points), np.nan)
     for span in spans(len(points), _ROWS_AT_ONCE) if count else ():
         distances = np.where(fields[span, None] == fields, np.inf, 1 - points[span] @ points.T)

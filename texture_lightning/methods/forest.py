@@ -37,7 +37,7 @@ def grow_forest(
         with sklearn.config_context(skip_parameter_validation=True):
             for own in seeds[span]:
                 rng.seed(own)
-                drawn = rng.randint(0, count, max(1, int(_DRAWN_SHARE * count)), np.int32)
+                drawn = rng.randint(0, count, max(1, int(_DRAWN_SHARE * count)), dtype=np.int32)
                 weights = np.bincount(drawn, minlength=count).astype(float)
                 rng.seed(own)
                 tree = kind(max_features="sqrt", random_state=rng)

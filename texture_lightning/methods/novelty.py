@@ -150,7 +150,7 @@ def joint_limits(measures: np.ndarray, false_alarms: float) -> tuple[np.ndarray,
     ranks = measures.argsort(axis=0).argsort(axis=0).max(axis=1)
     # A new row is as likely as any of these to be at or above a rank.
     shares = np.bincount(ranks)[::-1].cumsum()[::-1] / (len(ranks) + 1)
-    rank = min((shares > false_alarms).sum(), len(ranks) - 1)
+    rank = min(int((shares > false_alarms).sum()), len(ranks) - 1)
     return np.sort(measures, axis=0)[rank].clip(1e-9), float(shares[rank])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from texture_lightning.hardware import autocast, float_precision
 from texture_lightning.networks.acceleration import accelerate, int8_blocks
 from texture_lightning.networks.encoder import Encoder
 
-T = TypeVar("T")
 # A processor is fastest while a batch's activations fit in its cache; a GPU wants to be filled.
 _CPU_BATCH_PIXELS, _ACCELERATOR_BATCH_PIXELS = 16 * 224**2, 128 * 224**2
 
@@ -77,7 +76,7 @@ def _digest(module: nn.Module) -> str:
     return content_key(repr(module), *(tensor.cpu().numpy() for tensor in state.values()))
 
 
-def on_each_core(step: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+def on_each_core[T](step: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
     """Run `step` on each input, on as many single-threaded workers as torch has threads."""
     cores = torch.get_num_threads()
     try:

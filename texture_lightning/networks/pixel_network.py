@@ -1,7 +1,7 @@
 """A network that gives every pixel a class: backbones and filters, read by a small perceptron."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,6 @@ from texture_lightning.networks.encoder import Encoder, Freeze
 from texture_lightning.networks.filter_bank import FilterBank
 from texture_lightning.networks.inference import on_each_core
 
-T = TypeVar("T")
 _HIDDEN = 64
 _TAPS = 3
 
@@ -110,7 +109,7 @@ class PixelNetwork(nn.Module):
         for encoder in self.encoders:
             accelerate(encoder, precision)
 
-    def each(self, step: Callable[[Any], T], windows: Sequence[Any], precision: str) -> list[T]:
+    def each[T](self, step: Callable[[Any], T], windows: Sequence[Any], precision: str) -> list[T]:
         """Run `step` on each window, without gradients. On a CPU, every core takes its own."""
         device = self.head.mean.device
 

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from lightning.fabric import Fabric
@@ -19,7 +19,6 @@ from texture_lightning.errors import InputError
 from texture_lightning.hardware import best_precision, choose_device, named_precision
 from texture_lightning.memory import keep_freed_memory
 
-Launcher = TypeVar("Launcher", Trainer, Fabric)
 TRAINER_DEFAULTS: dict[str, Any] = {
     "max_epochs": 20,
     "devices": 1,
@@ -60,7 +59,9 @@ def start_processes(device: torch.device, devices: int, num_nodes: int) -> torch
     return fabric.device
 
 
-def _launcher(cls: type[Launcher], options: dict[str, Any]) -> Launcher:
+def _launcher[Launcher: (Trainer, Fabric)](
+    cls: type[Launcher], options: dict[str, Any]
+) -> Launcher:
     try:
         made = cls(**options)
     except ValueError as error:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,6 @@ from texture_lightning.files import file_digest
 from texture_lightning.parallel import core_count
 
 Row = Mapping[Any, Any]
-T = TypeVar("T")
 
 _FACTS = np.dtype(
     [
@@ -163,7 +162,7 @@ def _mask_of(row: Row) -> np.ndarray | str | None:
     return None if pd.isna(mask) or not mask else str(mask)
 
 
-def _for_each(job: Callable[[Row], T], listing: pd.DataFrame, description: str) -> list[T]:
+def _for_each[T](job: Callable[[Row], T], listing: pd.DataFrame, description: str) -> list[T]:
     with ThreadPoolExecutor(READER_THREADS) as pool:
         return list(progress(pool.map(job, listing.to_dict("records")), description, len(listing)))
 
