@@ -398,3 +398,8 @@ def test_a_callback_object_may_hold_an_open_file(folder, tmp_path):
             baselines={"methods": []},
         )
     assert (tmp_path / "order.txt").read_text() == "Timer Write LearningRateMonitor"
+
+
+def test_a_command_ends_without_a_word_on_the_error_stream(trained, folder, tmp_path):
+    options = "--ckpt_path", trained / "best.ckpt", "--images", folder, "--out", tmp_path
+    assert finish(start("predict", *options))[1] == ""

@@ -1,5 +1,6 @@
 """The command line. Only the chosen command is imported, so `--help` answers at once."""
 
+import atexit
 import gc
 import io
 import logging
@@ -81,6 +82,8 @@ def _run(arguments: list[str]) -> None:
     # Imports make a million lasting objects. Searching them for garbage, now, later and at the
     # exit, costs seconds.
     is_new = command not in vars(texture_lightning)
+    if is_new:
+        atexit.register(_hide_leak_reports)  # before the imports, so after their own handlers
     gc.disable()
     parser = "training" if command in _TRAINING_COMMANDS else "functions"
     parsing = import_module(f"texture_lightning.cli.{parser}")
@@ -91,6 +94,11 @@ def _run(arguments: list[str]) -> None:
     import_module("texture_lightning.console").print_messages(logging.INFO)
     keep_freed_memory()
     parsing.main(arguments)
+
+
+def _hide_leak_reports() -> None:
+    """Close the error stream at the very end, where Triton would list its frozen objects."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def _let_own_classes_import(arguments: list[str]) -> None:
