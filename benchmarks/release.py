@@ -7,8 +7,11 @@ bfloat16 is also timed as one without, by holding torch's kernels to AVX2.
 import tempfile
 from pathlib import Path
 
+import torch
 from commands import PRODUCT, heading, parser, row, timed
 from prediction import write_batch
+
+from texture_lightning.hardware import best_precision
 
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 FLOAT32 = "--trainer.precision", "32-true"
@@ -33,8 +36,11 @@ def main() -> None:
     heading("Processor", "Command", "Release", "This", "Ratio")
     with tempfile.TemporaryDirectory() as name:
         inputs = given.data / "uhcsdb", write_batch(given.data / "uhcsdb", Path(name))
-        # The release asks the processor for bfloat16, whatever torch is held to.
-        for kind, variables, options in (("As it is", {}, ()), ("AVX2", AVX2, FLOAT32)):
+        kinds: list[tuple[str, dict[str, str], tuple[str, ...]]] = [("As it is", {}, ())]
+        if best_precision(torch.device("cpu")) == "bf16-mixed":
+            # The release asks the processor for bfloat16, whatever torch is held to.
+            kinds.append(("AVX2", AVX2, FLOAT32))
+        for kind, variables, options in kinds:
             old = fit_and_predict(given.release, *inputs, variables, *options)
             new = fit_and_predict(Path(__file__).parents[1], *inputs, variables)
             for command, then, now in zip(("fit", "predict"), old, new, strict=True):
