@@ -1,10 +1,12 @@
 import os
+import sys
 
 import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
 
+from tests.commands import finish, start
 from texture_lightning.data.augmentation import Augmentation
 from texture_lightning.data.loading import ViewSampler
 from texture_lightning.datamodules import Folder
@@ -73,3 +75,13 @@ def test_a_transform_must_return_a_tile_like_the_one_it_got(name, arguments, cau
     augment = Augmentation([{"class_path": f"albumentations.{name}", "init_args": arguments}])
     with pytest.raises(InputError, match=cause):
         augment(np.zeros((32, 32, 1), np.uint8), 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_workers_do_not_run_the_users_script_again(folder, tmp_path):
+    (script := tmp_path / "train.py").write_text(
+        "from texture_lightning.datamodules import Folder\n"
+        f"data = Folder(root={str(folder)!r}, tile_size=64, find_overlaps=False, num_workers=1)\n"
+        "print('batches:', len(list(data.val_dataloader())))\n"
+    )
+    assert finish(start(program=(script,)))[0].count("batches: 1") == 1

@@ -1,6 +1,7 @@
 """From a list of micrographs to split tiles and their loaders."""
 
 import os
+import sys
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -271,6 +272,8 @@ class MicrographDataModule(LightningDataModule):
             batch_size=self.batch_size,
             num_workers=workers,
             persistent_workers=workers > 0,
+            # Workers of any other kind import everything anew, and run the user's script again.
+            multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
             # A thread that pins memory would break the capture of a graph.
             pin_memory=on_cuda and not trainer.lightning_module.hparams.get("cuda_graph"),
             **options,
